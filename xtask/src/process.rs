@@ -93,10 +93,6 @@ impl Tethered {
     pub fn exit_status(&mut self) -> Result<Option<ExitStatus>> {
         Ok(self.child.try_wait()?)
     }
-
-    pub fn wait(&mut self) -> Result<ExitStatus> {
-        Ok(self.child.wait()?)
-    }
 }
 
 impl Drop for Tethered {

@@ -1,5 +1,11 @@
-//! Making the two secrets that every Redial needs.
+//! Making and keeping the two secrets that every Redial needs.
 
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 
@@ -20,6 +26,21 @@ pub fn new_pair() -> [(&'static str, String); 2] {
         (ADMIN_TOKEN, new_admin_token()),
         (MASTER_KEY, new_master_key()),
     ]
+}
+
+/// Appends a line to an environment file that only its owner can read.
+pub fn save(path: &Path, name: &str, value: &str) -> Result<()> {
+    let write = || {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let mut file = File::options()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(path)?;
+        writeln!(file, "{name}={value}")?;
+        file.sync_all()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn random_bytes() -> [u8; 32] {

@@ -12,6 +12,25 @@ use crate::{Launch, secrets, workerd};
 
 #[derive(clap::Args)]
 pub struct Options {
+    #[command(flatten)]
+    place: Place,
+    /// Use every core, with an isolate for each.
+    #[arg(long, env = "REDIAL_MULTITHREADED", default_value_t = true, action = clap::ArgAction::Set)]
+    multithreaded: bool,
+}
+
+impl Options {
+    pub fn launch(self, default_data: PathBuf) -> Launch {
+        Launch {
+            multithreaded: self.multithreaded,
+            ..self.place.launch(default_data)
+        }
+    }
+}
+
+/// Where a server listens and stores.
+#[derive(clap::Args)]
+pub struct Place {
     /// The address to listen on. 0.0.0.0 is every interface.
     #[arg(long, env = "REDIAL_HOST", default_value = "127.0.0.1")]
     host: IpAddr,
@@ -23,7 +42,7 @@ pub struct Options {
     data: Option<PathBuf>,
 }
 
-impl Options {
+impl Place {
     /// A launch with every `REDIAL_*` setting of the environment. An empty one counts as set.
     pub fn launch(self, default_data: PathBuf) -> Launch {
         let variables = env::vars_os().filter_map(|(name, value)| {

@@ -45,6 +45,8 @@ pub struct Launch {
     /// The file that the server's output is appended to. Without one, it shares this process's.
     pub log: Option<PathBuf>,
     pub runtime: Runtime,
+    /// On plain `workerd`: an isolate for each core. `/v1/usage` then counts only a part of the work.
+    pub multithreaded: bool,
     /// The Queue accepts every message and delivers none.
     pub lose_queue_messages: bool,
 }
@@ -58,6 +60,7 @@ impl Launch {
             settings: BTreeMap::new(),
             log: None,
             runtime: Runtime::default(),
+            multithreaded: false,
             lose_queue_messages: false,
         }
     }
@@ -202,12 +205,12 @@ impl Server {
         Ok(())
     }
 
-    /// Blocks until the server stops by itself.
-    pub fn wait(&mut self) -> Result<ExitStatus> {
+    /// How the server ended, if it has stopped by itself.
+    pub fn exit_status(&mut self) -> Result<Option<ExitStatus>> {
         self.process
             .as_mut()
             .context("the server was killed")?
-            .wait()
+            .exit_status()
     }
 }
 

@@ -22,6 +22,7 @@ pub(crate) fn command(launch: &Launch, workerd: &Path, worker: &Path) -> Result<
         .arg(worker)
         .arg(format!("--socket-addr=http={}", launch.address()))
         .arg(format!("--directory-path=objects={}", objects.display()))
+        .args(launch.multithreaded.then_some("--multithreaded"))
         .arg(config_path);
     Ok(command)
 }
