@@ -28,12 +28,20 @@ impl Api {
         }
     }
 
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     pub fn get(&self, path: &str) -> Result<Value> {
         self.call(Method::GET, path, String::new())
     }
 
     pub fn post(&self, path: &str, body: &Value) -> Result<Value> {
         self.call(Method::POST, path, body.to_string())
+    }
+
+    pub fn patch(&self, path: &str, body: &Value) -> Result<Value> {
+        self.call(Method::PATCH, path, body.to_string())
     }
 
     pub fn delete(&self, path: &str) -> Result<Value> {

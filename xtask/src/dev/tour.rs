@@ -15,7 +15,6 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Tour {
     api: Api,
-    url: String,
     token: String,
     receiver: Receiver,
 }
@@ -26,14 +25,13 @@ impl Tour {
             server.url(),
             server.launch.settings[secrets::ADMIN_TOKEN].clone(),
         );
-        let api = Api::new(&url, &token);
+        let api = Api::new(url, &token);
         let webhooks = api.get("/v1/webhooks?limit=100")?;
         for webhook in items(&webhooks).filter(|webhook| webhook["description"] == DESCRIPTION) {
             api.delete(&format!("/v1/webhooks/{}", text(&webhook["id"])))?;
         }
         Ok(Self {
             api,
-            url,
             token,
             receiver: Receiver::start()?,
         })
@@ -114,7 +112,7 @@ impl Tour {
             json!({ "type": "invoice.paid", "data": { "invoice": "in_42", "cents": 1999 } });
         println!(
             "\nRedial is running at {}. Paste these into another terminal.",
-            self.url
+            self.api.url()
         );
         self.print_curl(
             "Create a webhook for the receiver that runs here",
@@ -149,7 +147,7 @@ impl Tour {
         });
         println!(
             "\n# {purpose}\ncurl -sS {}{path} -H {authorization}{data}",
-            self.url
+            self.api.url()
         );
     }
 }
