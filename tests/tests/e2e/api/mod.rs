@@ -1,0 +1,6 @@
+//! The calls of `/v1` and their errors.
+
+mod policy;
+mod publishing;
+mod webhooks;
+mod workspaces;

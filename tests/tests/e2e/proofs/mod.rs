@@ -1,0 +1,8 @@
+//! The promises of `docs/guarantees.md` that need the real runtime.
+
+mod bad_input;
+mod crashes;
+mod limits;
+mod secrets;
+mod tenancy;
+mod wake_ups;
