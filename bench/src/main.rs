@@ -11,7 +11,8 @@ mod scenarios;
 mod sender;
 mod speed;
 
-use anyhow::Result;
+use std::process::ExitCode;
+
 use clap::{Parser, Subcommand};
 
 use sender::SvixOptions;
@@ -62,16 +63,16 @@ impl Common {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
+async fn main() -> ExitCode {
     let Cli {
         mode,
         speed,
         common,
     } = Cli::parse();
-    match mode {
+    xtask::process::finish(match mode {
         None => speed::run(&speed, &common).await,
         Some(Mode::Cost(options)) => cost::run(&options, &common).await,
         Some(Mode::Scenarios { only }) => scenarios::run(&only, &common).await,
         Some(Mode::Growth) => growth::run(&common).await,
-    }
+    })
 }

@@ -8,6 +8,7 @@ mod package;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
@@ -61,8 +62,12 @@ enum Task {
     },
 }
 
-fn main() -> Result<()> {
-    match Task::parse() {
+fn main() -> ExitCode {
+    xtask::process::finish(run(Task::parse()))
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
         Task::Dev { place, demo } => dev::run(place.launch(root().join(".redial/dev")), demo),
         Task::Test { steps } => check::run_steps(&steps),
         Task::Serve(options) => {

@@ -1,13 +1,24 @@
 //! Running other programs.
 
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
 /// Tells the user what is happening. Standard output is kept for results.
 pub fn say(message: impl AsRef<str>) {
     eprintln!("==> {}", message.as_ref());
+}
+
+/// The end of a `main`: an error is printed with its causes, and no backtrace.
+pub fn finish(outcome: Result<()>) -> ExitCode {
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
 /// Cargo, in the checkout.

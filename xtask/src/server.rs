@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
@@ -12,6 +12,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use socket2::{Domain, Socket, Type};
 
 use crate::api::Api;
 use crate::process::Tethered;
@@ -112,7 +113,7 @@ impl Launch {
         patiently(|| lock.try_lock()).ok().with_context(|| {
             format!("another Redial is using {data}: choose another folder with --data")
         })?;
-        patiently(|| TcpListener::bind(address)).with_context(|| {
+        patiently(|| can_listen_on(address)).with_context(|| {
             format!("cannot listen on {address}: choose another port with --port")
         })?;
 
@@ -126,6 +127,13 @@ impl Launch {
         }
         Ok(command)
     }
+}
+
+/// Binds without listening, so the port stays free even if a child that is just starting inherits the socket.
+fn can_listen_on(address: SocketAddr) -> std::io::Result<()> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    socket.set_reuse_address(true)?;
+    socket.bind(&address.into())
 }
 
 fn patiently<T, E>(mut attempt: impl FnMut() -> Result<T, E>) -> Result<T, E> {
@@ -223,6 +231,6 @@ pub fn free_port() -> u16 {
         LazyLock::new(|| AtomicU32::new(getrandom::u32().expect("the system has entropy")));
     (0..COUNT)
         .map(|_| (FIRST + NEXT.fetch_add(1, Ordering::Relaxed) % COUNT) as u16)
-        .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
+        .find(|&port| can_listen_on((Ipv4Addr::LOCALHOST, port).into()).is_ok())
         .expect("a loopback port is free")
 }

@@ -1,5 +1,7 @@
 //! The launcher in the self-hosting archive. It runs the `workerd` and the worker that lie beside it.
 
+use std::process::ExitCode;
+
 use anyhow::Result;
 use clap::Parser;
 use xtask::serve;
@@ -14,8 +16,12 @@ enum Task {
     Secrets,
 }
 
-fn main() -> Result<()> {
-    match Task::parse() {
+fn main() -> ExitCode {
+    xtask::process::finish(run(Task::parse()))
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
         Task::Serve(options) => {
             let launcher = std::env::current_exe()?.canonicalize()?;
             let launch = options.launch("redial-data".into());
