@@ -66,12 +66,20 @@ pub fn build(flavor: Flavor) -> Result<PathBuf> {
     let _lock = tools::lock(&builds.with_extension("lock"), "building the worker")?;
     tools::wasm_target()?;
     let tools = Tools::install()?;
-    let dir = builds.join(tools::fingerprint((
-        compile()?,
-        flavor,
-        &tools,
-        include_str!("build.rs"),
-    )));
+    let compiled = target_dir()?
+        .join(tools::WASM_TARGET)
+        .join("release/redial_worker.wasm");
+    let folder_for_compiled = || {
+        let inputs = (
+            fs::read(&compiled)?,
+            flavor,
+            &tools,
+            include_str!("build.rs"),
+        );
+        anyhow::Ok(builds.join(tools::fingerprint(inputs)))
+    };
+    compile()?;
+    let mut dir = folder_for_compiled()?;
     if !dir.exists() {
         say("Binding and optimising the worker");
         let started = Instant::now();
@@ -79,6 +87,8 @@ pub fn build(flavor: Flavor) -> Result<PathBuf> {
         remove_old_builds(&builds)?;
         let staging = tempfile::tempdir_in(&builds)?;
         tools.bind(staging.path())?;
+        // A file that was saved meanwhile has been compiled in.
+        dir = folder_for_compiled()?;
         if flavor != Flavor::Quick {
             optimise(&staging.path().join(WASM), flavor)?;
         }
@@ -87,7 +97,9 @@ pub fn build(flavor: Flavor) -> Result<PathBuf> {
             flavor != Flavor::Release || size <= MAX_COMPRESSED_BYTES,
             "the worker is {size} bytes compressed, and must stay under {MAX_COMPRESSED_BYTES}"
         );
-        fs::rename(staging.keep(), &dir)?;
+        if !dir.exists() {
+            fs::rename(staging.keep(), &dir)?;
+        }
         say(format!(
             "Built the worker in {:.0?}: {} kB compressed",
             started.elapsed(),
@@ -108,7 +120,7 @@ pub fn target_dir() -> Result<PathBuf> {
 }
 
 /// Compiles exactly as worker-build will, so that its own call to cargo finds nothing to do.
-fn compile() -> Result<Vec<u8>> {
+fn compile() -> Result<()> {
     run(cargo()
         .current_dir(root().join("worker"))
         .args([
@@ -118,12 +130,7 @@ fn compile() -> Result<Vec<u8>> {
             "--target",
             tools::WASM_TARGET,
         ])
-        .env("WASM_BINDGEN_USE_JS_SYS", "1"))?;
-    Ok(fs::read(
-        target_dir()?
-            .join(tools::WASM_TARGET)
-            .join("release/redial_worker.wasm"),
-    )?)
+        .env("WASM_BINDGEN_USE_JS_SYS", "1"))
 }
 
 #[derive(Hash)]
