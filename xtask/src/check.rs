@@ -20,7 +20,7 @@ const GENERATED_FOLDERS: [&str; 3] = ["target", "node_modules", "dist"];
 pub enum Step {
     /// rustfmt
     Format,
-    /// Biome and tsc on every .mjs file
+    /// Biome and tsc on every .mjs file, and Biome on every .css file
     Javascript,
     /// Ruff and mypy on every .py file
     Python,
@@ -102,6 +102,7 @@ fn clippy() -> Result<()> {
 
 fn javascript() -> Result<()> {
     let files = sources(root(), "mjs")?;
+    let styles = sources(root(), "css")?;
     tools::npm_ci(&root().join("examples"))?;
     run(tools::node_tool("biome")?
         .current_dir(root())
@@ -110,8 +111,10 @@ fn javascript() -> Result<()> {
             "--error-on-warnings",
             "--indent-style=space",
             "--line-width=100",
+            "--css-formatter-enabled=false",
+            "--colors=off",
         ])
-        .args(&files))?;
+        .args(files.iter().chain(&styles)))?;
     run(tools::node_tool("tsc")?
         .current_dir(root())
         .args([
@@ -139,7 +142,10 @@ fn python() -> Result<()> {
         run(Command::new(bin.join(program)).args(arguments).args(&files))
     };
     check("ruff", &["check", "--no-cache"])?;
-    check("ruff", &["format", "--check", "--no-cache"])?;
+    check(
+        "ruff",
+        &["format", "--check", "--no-cache", "--line-length=100"],
+    )?;
     check("mypy", &["--strict", "--cache-dir=/dev/null"])
 }
 
