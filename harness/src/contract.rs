@@ -3,7 +3,7 @@
 use crate::cases;
 use crate::document::{CONTRACTS, Document, keyed, word};
 use crate::signature::Signing;
-use crate::timings::{self, Timings};
+use crate::timings::{self, Timing, Timings};
 use anyhow::{Context, Result, ensure};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
@@ -225,6 +225,10 @@ impl Contract {
             }
         }
         Ok(())
+    }
+
+    pub fn fixes_the_ladder(&self) -> bool {
+        self.timings.contains_key(&Timing::RetrySeconds)
     }
 
     /// The rules whose ids start with one of `prefixes`, in any letter case, or all with none.

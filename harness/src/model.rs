@@ -22,10 +22,9 @@ pub enum Move {
     Retry,
 }
 
-/// Scripts of events and of these `calls`.
-pub fn scripts(calls: Vec<Move>) -> impl Strategy<Value = Vec<Move>> {
-    let statuses = prop::sample::select(vec![500, 404, 302, 503]).prop_map(Failure::Status);
-    let failure = prop_oneof![4 => statuses, 1 => Just(Failure::Reset)];
+/// Scripts of these `calls`, and of events that meet these `failures`.
+pub fn scripts(calls: Vec<Move>, failures: Vec<Failure>) -> impl Strategy<Value = Vec<Move>> {
+    let failure = prop::sample::select(failures);
     let publish = prop::collection::vec(failure, 0..5)
         .prop_map(Move::Publish)
         .boxed();

@@ -63,7 +63,7 @@ async fn retry_after(s: Session<'_>) -> Step {
         };
         let hook = s.webhook(Box::new(script)).await?;
         let (event, _) = hook.first_attempt().await?;
-        hook.gets(&event, 2, delay).await?;
+        hook.gets(&event, 2, delay + s.time_for(2)?).await?;
         let form = if as_date { "a date" } else { "seconds" };
         let expected = format!("no retry for {delay} s after a {code} with Retry-After as {form}");
         match judge::gaps(&hook.arrivals_of(&event)).first() {

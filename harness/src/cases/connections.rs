@@ -199,7 +199,7 @@ async fn refused(s: Session<'_>) -> Step {
         hook.expect_entry("refused-retried", &event, &[Want::Error(Cause::Connection)])
             .await?;
     } else {
-        sleep(s.slack.min(due_in / 2.0)).await;
+        sleep(s.slack.min(s.first_wait()?.earliest)).await;
     }
     s.bench.receivers.open(socket)?;
     s.timeline.note(format!("{} comes up", hook.inbox.label));

@@ -54,7 +54,10 @@ async fn generated(s: Session<'_>) -> Step {
         Move::Retry,
     ];
     calls.retain(|call| s.can(operation_of(call)) && (has_log || *call != Move::Retry));
-    let strategy = model::scripts(calls);
+    let mut failures = [500, 404, 302, 503].map(Failure::Status).to_vec();
+    // Only a fixed ladder forbids sending again at once after a reset, without counting it.
+    failures.extend(s.contract.fixes_the_ladder().then_some(Failure::Reset));
+    let strategy = model::scripts(calls, failures);
     let mut runner = TestRunner::new(Config {
         rng_seed: RngSeed::Fixed(seed),
         failure_persistence: None,

@@ -55,7 +55,7 @@ fn cell(report: &Report, rule: &RuleReport) -> Markup {
     html! {
         details {
             summary { (rule.label()) }
-            @if let Some(omissions) = rule.omissions() { p { "Not seen: " (omissions) } }
+            @if let Some(omissions) = rule.omissions() { p { "Left out: " (omissions) } }
             ul { @for finding in rule.findings.iter().filter(|it| it.outcome != Outcome::Skipped) {
                 li { b { (word(finding.outcome)) } " " (finding.expected) small { "Seen: " (finding.seen) } }
             } }

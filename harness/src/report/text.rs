@@ -51,7 +51,7 @@ impl fmt::Display for Report {
         for rule in &self.rules {
             writeln!(out, "{:15} {:7} {}", rule.label(), rule.id, rule.text)?;
             if let Some(omissions) = rule.omissions() {
-                writeln!(out, "{:23} Not seen: {omissions}", "")?;
+                writeln!(out, "{:23} Left out: {omissions}", "")?;
             }
         }
         for rule in self

@@ -8,6 +8,7 @@ use crate::timings::{Amount, Timing};
 
 const POLL_SECONDS: f64 = 0.2;
 const DEFAULT_START_SECONDS: f64 = 60.0;
+const PENALTY_SECONDS: f64 = 90.0;
 
 impl Session<'_> {
     /// Uses this value if the target lets cases choose it.
@@ -85,16 +86,17 @@ impl Session<'_> {
 
     /// The longest that the first `attempts` of a failing delivery may take.
     pub fn time_for(&self, attempts: usize) -> Step<f64> {
-        match attempts {
-            0 | 1 => Ok(0.0),
-            _ => self.afford(
-                self.ladder()?
-                    .iter()
-                    .take(attempts - 1)
-                    .map(|wait| wait.latest)
-                    .sum(),
-            ),
+        if attempts <= 1 {
+            return Ok(0.0);
         }
+        let waits = self.ladder()?.into_iter().take(attempts - 1);
+        // A sender that is bound to no ladder may stay away longer from a receiver that seems overloaded.
+        let penalty = if self.contract.fixes_the_ladder() {
+            0.0
+        } else {
+            PENALTY_SECONDS
+        };
+        Ok(self.afford(waits.map(|wait| wait.latest).sum())? + penalty)
     }
 
     /// Listens long enough to hear a retry that should not come.

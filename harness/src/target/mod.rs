@@ -137,10 +137,9 @@ impl Target {
 
     pub(crate) fn driver(&self) -> Result<Driver> {
         if let Some(adapter) = &self.adapter {
-            return Ok(Driver::Adapter(AdapterDriver::start(
-                adapter,
-                &self.folder,
-            )?));
+            return Ok(Driver::Adapter(
+                AdapterDriver::start(adapter, &self.folder)?.into(),
+            ));
         }
         let api = self
             .http
@@ -152,7 +151,7 @@ impl Target {
 
 pub enum Driver {
     Http(HttpDriver),
-    Adapter(AdapterDriver),
+    Adapter(Box<AdapterDriver>),
 }
 
 impl Driver {
