@@ -1,0 +1,41 @@
+//! The cap on requests in flight across a workspace: slots, lent for a limited time.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::Millis;
+
+pub type LeaseId = u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SlotRequest {
+    pub cap: u32,
+    /// After this long the slot is free again, even if its borrower was never heard from.
+    pub lease_ms: Millis,
+}
+
+/// The slots that are lent. The host stores it after each change, before it answers.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Slots {
+    last_lease: LeaseId,
+    expiries: BTreeMap<LeaseId, Millis>,
+}
+
+impl Slots {
+    /// Lends a slot, or says when one is sure to be free.
+    pub fn lend(&mut self, request: SlotRequest, now: Millis) -> Result<LeaseId, Millis> {
+        self.expiries.retain(|_, expiry| *expiry > now);
+        if self.expiries.len() >= request.cap as usize {
+            return Err(self.expiries.values().copied().min().unwrap_or(now));
+        }
+        self.last_lease += 1;
+        self.expiries
+            .insert(self.last_lease, now + request.lease_ms);
+        Ok(self.last_lease)
+    }
+
+    pub fn take_back(&mut self, lease: LeaseId) {
+        self.expiries.remove(&lease);
+    }
+}
