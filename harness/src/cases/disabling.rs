@@ -1,5 +1,6 @@
 //! Webhooks that their owner disables, deletes or narrows.
 
+use super::each;
 use super::pausing::interrupt_a_wait;
 use super::payloads::expect_ended;
 use crate::clock::sleep;
@@ -106,7 +107,7 @@ async fn recover(s: Session<'_>) -> Step {
     }
     let [recovered, other] = &hooks;
     let arguments = json!({"since": format!("{since:.3}")});
-    super::each(0..2, async |_| {
+    each(0..2, async |_| {
         recovered
             .call(Operation::Recover, arguments.clone())
             .await

@@ -2,6 +2,7 @@
 
 use crate::contract::State;
 use crate::receiver::{Answer, always, first_then};
+use crate::record::marker_in;
 use crate::session::{Entry, Session, Step, Want, Webhook};
 use crate::target::Operation;
 use serde_json::{Value, json};
@@ -59,7 +60,7 @@ async fn listing(s: Session<'_>) -> Step {
             "every field is present",
             format!("absent: {absent:?}"),
         );
-        let shown = crate::record::marker_in(entry.raw.to_string().as_bytes()).is_some();
+        let shown = marker_in(entry.raw.to_string().as_bytes()).is_some();
         s.expect(
             "log-hides-payload",
             !shown,

@@ -1,11 +1,13 @@
 //! What the operator publishes is what the receiver gets.
 
+use super::requests::expect_signed;
 use super::{OUTAGE_RETRY_SECONDS, each};
 use crate::clock::sleep;
 use crate::contract::{Cause, State};
 use crate::judge::excerpt;
 use crate::receiver::{Answer, always, first_then, status};
 use crate::session::{Event, Session, Step, Want, Webhook, given, needed};
+use crate::signature::header;
 use crate::target::Operation;
 use serde_json::json;
 
@@ -15,6 +17,9 @@ cases! {
     }
     large_data {
         "large-data": "Data of 140 KB, and just under `limits.payload_bytes`, arrives whole, on a retry too",
+    }
+    raw_body {
+        "raw-body": "A body that is published as text is the whole signed body, with its content type",
     }
     repeated_id {
         "repeated-id": "One event id published ten times at once is accepted each time and sent once",
@@ -68,6 +73,38 @@ async fn large_data(s: Session<'_>) -> Step {
         expect_carried(&s, "large-data", &filler(bytes)).await
     })
     .await
+}
+
+async fn raw_body(s: Session<'_>) -> Step {
+    const FORM: &str = "application/x-www-form-urlencoded";
+    s.require(&[Operation::PublishBody])?;
+    let hook = s.webhook(always(200)).await?;
+    let marker = s.next_marker();
+    let body = format!("a=1&b={marker}");
+    let event = hook
+        .publish_as(
+            Operation::PublishBody,
+            marker,
+            json!({"body": body, "content_type": FORM}),
+        )
+        .await?;
+    let arrival = hook.attempts(&event, 1).await?.remove(0);
+    s.expect(
+        "raw-body",
+        arrival.body == body,
+        &body,
+        excerpt(&arrival.text()),
+    );
+    let content_type = header(&arrival.headers, "content-type").unwrap_or("no content type");
+    s.expect("raw-body", content_type == FORM, FORM, content_type);
+    expect_signed(
+        &s,
+        "raw-body",
+        "a valid signature",
+        &hook.secret()?,
+        &arrival,
+    );
+    Ok(())
 }
 
 async fn repeated_id(s: Session<'_>) -> Step {

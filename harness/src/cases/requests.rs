@@ -41,7 +41,7 @@ fn verify(s: &Session, secret: &str, arrival: &Arrival) -> Result<(), String> {
         .verify(secret, &arrival.headers, &arrival.body)
 }
 
-fn expect_signed(s: &Session, check: &str, expected: &str, secret: &str, arrival: &Arrival) {
+pub fn expect_signed(s: &Session, check: &str, expected: &str, secret: &str, arrival: &Arrival) {
     let verified = verify(s, secret, arrival);
     s.expect(
         check,

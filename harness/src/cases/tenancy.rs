@@ -2,6 +2,7 @@
 
 use crate::clock::sleep;
 use crate::contract::Refusal;
+use crate::judge::excerpt;
 use crate::receiver::always;
 use crate::session::{Session, Step, needed};
 use crate::target::Operation;
@@ -113,7 +114,7 @@ async fn echo(s: Session<'_>) -> Step {
         "echo",
         captured.contains(&diverted.marker),
         "the event is captured",
-        crate::judge::excerpt(&captured),
+        excerpt(&captured),
     );
     sleep(s.slack / 3.0).await;
 
@@ -128,7 +129,7 @@ async fn echo(s: Session<'_>) -> Step {
         "echo",
         !left.contains(&diverted.marker),
         "the old capture is gone",
-        crate::judge::excerpt(&left),
+        excerpt(&left),
     );
     Ok(())
 }

@@ -125,6 +125,25 @@ fn real_time_holds_the_sender_to_the_contracts_own_timings() {
 }
 
 #[test]
+fn behind_a_single_port_the_cases_that_need_more_are_skipped() {
+    let sender = Sender::start(Profile::Shortcut, None);
+    // Below the range from which the kernel hands out ports, so no connection takes it meanwhile.
+    let is_free = |port: &u16| {
+        (*port..port + 2).all(|port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok())
+    };
+    let port = (9100..9200).find(is_free).unwrap();
+    let receivers = format!(
+        "[receivers]\nlisten = '127.0.0.1:{port}'\nurl = 'http://127.0.0.1:{port}/tunnel/'"
+    );
+    let folder = Folder::with_target(&sender.target().replace("[receivers]", &receivers));
+    folder.expect(
+        "run --target mine.toml --only SC-11,SC-15",
+        0,
+        &["needs {port} in receivers.url", "1 pass, 1 skipped"],
+    );
+}
+
+#[test]
 fn what_cannot_be_judged_exits_with_2_and_the_cause() {
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
