@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::ids::{is_plain_id, random_bytes};
 use crate::rate_limit::Allowance;
+use crate::settings::Settings;
 use crate::{Error, Result};
 
 pub const READ: &str = "webhooks:read";
@@ -155,6 +156,33 @@ pub fn key_not_found() -> Error {
         "api_key_not_found",
         "No such API key. Check the X-API-Key header.",
     )
+}
+
+/// Reads the `X-API-Key` of a call to `/api/public/v1`. A `/v1` token is refused in either header.
+pub fn home_of_key(key: Option<&str>, bearer: Option<&str>, settings: &Settings) -> Result<Home> {
+    let key = key.filter(|key| !key.is_empty());
+    let is_token =
+        |text: &str| settings.is_admin_token(text) || Home::of(text, TOKEN_PREFIX).is_some();
+    if key.or(bearer).is_some_and(is_token) {
+        let message = "This token is for /v1. Send an API key, which starts with cxp_.";
+        return Err(Error::new(403, "wrong_scope", message));
+    }
+    let missing = || {
+        Error::new(
+            401,
+            "auth_missing",
+            "Send an API key in the X-API-Key header.",
+        )
+    };
+    Home::of_key(key.ok_or_else(missing)?)
+}
+
+/// An echo URL takes requests with no key, and each one is a write.
+pub fn echo_allowance(webhook_id: &str) -> Allowance {
+    Allowance {
+        holder: format!("{webhook_id}/echo"),
+        per_minute: 300,
+    }
 }
 
 /// The token in an `Authorization` header.

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use serde::Deserialize;
 use url::Url;
 
+use crate::outcome::{Cause, Outcome};
 use crate::time::{HOUR, Millis, SECOND};
 
 const NO_ERROR: u32 = 0;
@@ -47,6 +48,28 @@ pub fn questions(resolver: &Url, name: &str) -> [String; 2] {
             .append_pair("type", kind);
         url.into()
     })
+}
+
+/// What the requests for [`questions`] came to. A resolver that takes too long has found nothing,
+/// and one that cannot be reached or refuses is down.
+pub fn read_outcomes(outcomes: [Outcome; 2]) -> (Resolution, Millis) {
+    let is_late = |it: &Outcome| {
+        matches!(
+            it,
+            Outcome::Failed {
+                cause: Cause::Deadline(_),
+                ..
+            }
+        )
+    };
+    let is_answer = |it: &Outcome| matches!(it, Outcome::Answered(answer) if answer.status == 200);
+    match &outcomes {
+        both if !both.iter().all(|it| is_late(it) || is_answer(it)) => {
+            (Resolution::ResolverDown, 0)
+        }
+        [Outcome::Answered(four), Outcome::Answered(six)] => read_answers([&four.body, &six.body]),
+        _ => (Resolution::Nothing, 0),
+    }
 }
 
 /// What the answers to [`questions`] say together, and for how long it may be remembered.

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use crate::Seq;
+use crate::delivery::Delivery;
 use crate::event::Event;
 use crate::ids::IdKey;
 use crate::policy::Policy;
@@ -107,6 +108,15 @@ pub struct Endpoint {
     pub ordered: bool,
     pub echo: bool,
     pub order: StatusOrder,
+}
+
+impl Endpoint {
+    /// The same at every hand-over of the event, so a second one changes nothing.
+    pub fn delivery_id(&self, delivery: &Delivery) -> String {
+        self.delivery_ids
+            .mint(delivery.seq, delivery.event_id.as_bytes())
+            .to_string()
+    }
 }
 
 /// The last status that a user set. The breaker may have changed it since.

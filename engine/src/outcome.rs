@@ -165,6 +165,19 @@ impl Outcome {
         Self::unanswered(Cause::Network(code.into()))
     }
 
+    /// The outcome of an answer whose body failed part of the way. One that only cannot be
+    /// decoded is judged by its status.
+    pub fn of_broken_body(answer: Answer, is_encoded: bool, runtime_error: &str) -> Self {
+        let was_dropped = Self::of_runtime_error(runtime_error).is_none();
+        if is_encoded && !was_dropped {
+            return Self::Answered(answer);
+        }
+        Self::Failed {
+            cause: Cause::Network("econnreset".into()),
+            status: Some(answer.status),
+        }
+    }
+
     /// Reads the record source's answer: the record's JSON, or what becomes of the attempt.
     pub fn of_record(answer: Answer) -> Result<Vec<u8>, Self> {
         let json = crate::api::without_bom(&answer.body).trim_ascii();

@@ -16,7 +16,7 @@ pub struct SlotRequest {
 }
 
 /// The slots that are lent. The host stores it after each change, before it answers.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Slots {
     last_lease: LeaseId,
     expiries: BTreeMap<LeaseId, Millis>,

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{Order, Select, Webhook, WebhookStore};
 use crate::api::{AttemptView, DeliveryStatus, DeliveryView};
 use crate::delivery::{Delivery, Lane};
-use crate::time::Timestamp;
+use crate::handover::Endpoint;
+use crate::profile::Profile;
+use crate::time::{Millis, Timestamp};
 use crate::{Error, LAST_SEQ, Result, Seq};
 
 /// Deliveries read at once while skipping to a numbered page.
@@ -117,7 +119,12 @@ impl<S: WebhookStore> Webhook<S> {
         let seq = self.config.endpoint.delivery_ids.position(id);
         let found = seq.map(|seq| self.find_at(seq)).transpose()?.flatten();
         found
-            .filter(|delivery| self.delivery_id(delivery).eq_ignore_ascii_case(id))
+            .filter(|delivery| {
+                self.config
+                    .endpoint
+                    .delivery_id(delivery)
+                    .eq_ignore_ascii_case(id)
+            })
             .ok_or_else(|| Error::not_found("delivery"))
     }
 
@@ -145,7 +152,6 @@ impl<S: WebhookStore> Webhook<S> {
 
     pub(super) fn view(&self, delivery: &Delivery) -> DeliveryView {
         let status = self.status_of(delivery.lane);
-        let last = delivery.history.last();
         let due_at = match delivery.lane {
             Lane::Test => delivery.lane_time(),
             lane if lane.is_held() => delivery
@@ -154,26 +160,13 @@ impl<S: WebhookStore> Webhook<S> {
                 .max(self.state.barred_until),
             _ => delivery.lane_time().max(self.state.barred_until),
         };
-        let is_scheduled = matches!(status, DeliveryStatus::Pending | DeliveryStatus::Failed);
-        DeliveryView {
-            id: self.delivery_id(delivery),
-            object: "webhook_delivery".into(),
-            webhook_id: self.config.endpoint.id.clone(),
-            event_id: delivery.event_id.clone(),
-            event_type: delivery.event_type.clone(),
+        DeliveryView::new(
+            delivery,
+            &self.config.endpoint,
+            self.profile,
             status,
-            attempts: delivery.attempts,
-            next_attempt_at: is_scheduled.then_some(Timestamp(due_at)),
-            delivered_at: (status == DeliveryStatus::Succeeded)
-                .then_some(Timestamp(delivery.due_at)),
-            last_response_status: last.and_then(|attempt| attempt.status),
-            last_error: delivery
-                .cause
-                .as_ref()
-                .map(|cause| self.profile.wording.text(cause)),
-            last_response_excerpt: last.and_then(|attempt| attempt.excerpt.clone()),
-            created_at: Timestamp(delivery.created_at),
-        }
+            due_at,
+        )
     }
 
     pub(super) fn attempts(&self, delivery: &Delivery) -> Vec<AttemptView> {
@@ -193,5 +186,37 @@ impl<S: WebhookStore> Webhook<S> {
                 response_excerpt: attempt.excerpt.clone(),
             })
             .collect()
+    }
+}
+
+impl DeliveryView {
+    pub(crate) fn new(
+        delivery: &Delivery,
+        endpoint: &Endpoint,
+        profile: &Profile,
+        status: DeliveryStatus,
+        due_at: Millis,
+    ) -> Self {
+        let last = delivery.history.last();
+        let is_scheduled = matches!(status, DeliveryStatus::Pending | DeliveryStatus::Failed);
+        Self {
+            id: endpoint.delivery_id(delivery),
+            object: "webhook_delivery".into(),
+            webhook_id: endpoint.id.clone(),
+            event_id: delivery.event_id.clone(),
+            event_type: delivery.event_type.clone(),
+            status,
+            attempts: delivery.attempts,
+            next_attempt_at: is_scheduled.then_some(Timestamp(due_at)),
+            delivered_at: (status == DeliveryStatus::Succeeded)
+                .then_some(Timestamp(delivery.due_at)),
+            last_response_status: last.and_then(|attempt| attempt.status),
+            last_error: delivery
+                .cause
+                .as_ref()
+                .map(|cause| profile.wording.text(cause)),
+            last_response_excerpt: last.and_then(|attempt| attempt.excerpt.clone()),
+            created_at: Timestamp(delivery.created_at),
+        }
     }
 }

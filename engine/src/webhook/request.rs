@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{Webhook, WebhookStore};
 use crate::address::Destination;
-use crate::delivery::{Delivery, Lane};
+use crate::delivery::Lane;
 use crate::event::{Form, JSON};
 use crate::handover::Status;
 use crate::outcome::Cause;
@@ -52,6 +52,14 @@ pub struct TimeLimits {
 }
 
 impl TimeLimits {
+    pub fn only_total(total: Millis) -> Self {
+        Self {
+            connect: None,
+            silence: None,
+            total,
+        }
+    }
+
     /// When a request times out, and with what, if it hears nothing after `last_heard`.
     pub fn deadline(&self, started: Millis, last_heard: Millis) -> (Millis, Cause) {
         let total = started + self.total;
@@ -188,7 +196,7 @@ impl<S: WebhookStore> Webhook<S> {
         for (name, carried) in self.profile.headers {
             let value = match carried {
                 Carried::EventId => delivery.event_id.clone(),
-                Carried::DeliveryId => self.delivery_id(delivery),
+                Carried::DeliveryId => self.config.endpoint.delivery_id(delivery),
                 Carried::EventType => delivery.event_type.clone(),
                 Carried::Timestamp => seconds.to_string(),
                 Carried::Signature => {
@@ -212,12 +220,6 @@ impl<S: WebhookStore> Webhook<S> {
             body,
             limits,
         })
-    }
-
-    pub(super) fn delivery_id(&self, delivery: &Delivery) -> String {
-        let ids = &self.config.endpoint.delivery_ids;
-        ids.mint(delivery.seq, delivery.event_id.as_bytes())
-            .to_string()
     }
 }
 

@@ -222,7 +222,7 @@ impl<S: WebhookStore> Webhook<S> {
             log,
             workspace_id: self.config.workspace_id.clone(),
             webhook_id: self.config.endpoint.id.clone(),
-            delivery_id: self.delivery_id(delivery),
+            delivery_id: self.config.endpoint.delivery_id(delivery),
             event_id: event_id.clone(),
             event_type: event_type.clone(),
             number: attempts + 1,

@@ -2,11 +2,12 @@
 
 use super::{Number, Workspace, WorkspaceStore};
 use crate::access::{Caller, MANAGE, READ};
-use crate::api::Draft;
+use crate::api::{DeliveryStatus, DeliveryView, Draft};
+use crate::delivery::{Delivery, Lane};
 use crate::event::{Origin, TEST_TYPE};
 use crate::handover::Status;
 use crate::webhook::Command;
-use crate::{Error, Millis, Result, Seq};
+use crate::{Error, Millis, Result};
 
 pub fn not_active() -> Error {
     Error::new(
@@ -70,10 +71,15 @@ impl<S: WorkspaceStore> Workspace<S> {
             .clone())
     }
 
-    /// Adds a test to the log, for this webhook alone, and returns its position.
-    pub fn send_test(&mut self, caller: &Caller, id: &str, now: Millis) -> Result<Seq> {
+    pub fn webhook_to_test(&self, caller: &Caller, id: &str) -> Result<Number> {
         caller.require(MANAGE)?;
-        let (number, record) = self.find_webhook(id)?;
+        Ok(self.find_webhook(id)?.0)
+    }
+
+    /// Adds a test to the log, for this webhook alone, and shows the delivery that it becomes.
+    pub fn send_test(&mut self, caller: &Caller, id: &str, now: Millis) -> Result<DeliveryView> {
+        let number = self.webhook_to_test(caller, id)?;
+        let record = &self.webhooks[&number];
         if self.profile.ordinary_tests && record.health.status != Status::Active {
             let message = "The subscription is inactive. Reactivate it, then send the test.";
             return Err(Error::new(409, "subscription_inactive", message));
@@ -92,7 +98,18 @@ impl<S: WorkspaceStore> Workspace<S> {
             form: payload.form,
             bytes: payload.bytes,
         };
-        let seq = self.stage(draft, Origin::Test, vec![number], now).seq;
-        self.commit().map(|()| seq)
+        let event = self.stage(draft, Origin::Test, vec![number], now);
+        self.commit()?;
+        let (delivery, endpoint) = (
+            Delivery::new(&event, Lane::Test),
+            &self.webhooks[&number].endpoint,
+        );
+        Ok(DeliveryView::new(
+            &delivery,
+            endpoint,
+            self.profile,
+            DeliveryStatus::Pending,
+            event.created_at,
+        ))
     }
 }

@@ -154,6 +154,17 @@ impl<S: WorkspaceStore> Workspace<S> {
         self.state.deleting
     }
 
+    /// Whether every webhook has confirmed its latest settings.
+    pub fn is_configuration_confirmed(&self) -> bool {
+        self.present_webhooks()
+            .all(|(_, it)| it.confirmed_version >= it.version)
+    }
+
+    /// Whether a deleted webhook's object is gone.
+    pub fn is_destroyed(&self, number: Number) -> bool {
+        !self.webhooks.contains_key(&number)
+    }
+
     pub fn stored_bytes(&self) -> u64 {
         self.stored_bytes
     }

@@ -128,13 +128,17 @@ impl<S: WorkspaceStore> Workspace<S> {
             .ok_or_else(|| Error::not_found("echo URL"))
     }
 
+    pub fn has_present_key(&self) -> bool {
+        self.state.key_id == *self.settings.vault.key_id()
+    }
+
     /// Makes sure that everything is sealed with the present master key. With `abandon_lost_key`,
     /// what no key opens is given up.
     pub fn reseal(&mut self, abandon_lost_key: bool, rng: &mut dyn RngCore) -> Result<()> {
-        let vault = &self.settings.vault;
-        if self.state.key_id == *vault.key_id() {
+        if self.has_present_key() {
             return Ok(());
         }
+        let vault = &self.settings.vault;
         if !vault.has(&self.state.key_id) && !abandon_lost_key {
             let message = "REDIAL_MASTER_KEY is not the key that this workspace's secrets were stored with. \
                 Set that key again, or list it in REDIAL_PREVIOUS_MASTER_KEYS. Deliveries wait until then.";

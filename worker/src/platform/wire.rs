@@ -1,0 +1,98 @@
+//! Calls between the edge and the objects: a postcard question, and a postcard `Result`.
+
+use redial_engine::{Error, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use wasm_bindgen::{JsCast, JsValue};
+use worker::js_sys::{Reflect, Uint8Array};
+use worker::{Env, web_sys};
+
+use super::body;
+use super::http::{Incoming, Reply};
+use super::js::{self, constant};
+use super::memory::Pool;
+
+/// The edge passes on no request for this path, so only Redial itself can send one.
+pub const PATH: &str = "/";
+
+#[derive(Clone, Copy)]
+pub enum Class {
+    Workspace,
+    Webhook,
+    Slots,
+    Directory,
+}
+
+/// A way to reach one object. After a failed call it must be made anew.
+#[derive(Clone)]
+pub struct Peer(js::Stub);
+
+fn unreachable(thrown: JsValue) -> Error {
+    Error::unavailable(format!(
+        "A part of Redial did not answer ({}). Try again.",
+        js::message(&thrown)
+    ))
+}
+
+fn garbled(cause: postcard::Error) -> Error {
+    Error::unavailable(format!(
+        "Two releases of Redial are running side by side ({cause}). Try again."
+    ))
+}
+
+impl Peer {
+    pub fn new(env: &Env, class: Class, name: &str) -> Result<Self> {
+        let binding = match class {
+            Class::Workspace => constant!("WORKSPACE"),
+            Class::Webhook => constant!("WEBHOOK"),
+            Class::Slots => constant!("SLOTS"),
+            Class::Directory => constant!("DIRECTORY"),
+        };
+        let namespace: js::Namespace = Reflect::get(env, &binding)
+            .map_err(unreachable)?
+            .unchecked_into();
+        namespace.get_by_name(name).map(Self).map_err(unreachable)
+    }
+
+    /// Passes a user's request on as it is, with its body unread.
+    pub async fn forward(&self, request: &Incoming) -> Result<web_sys::Response> {
+        Ok(js::settled(self.0.forward(&request.raw))
+            .await
+            .map_err(unreachable)?
+            .unchecked_into())
+    }
+
+    /// The question is sent, and dropped, before this returns.
+    pub fn ask<Q: Serialize, A: DeserializeOwned>(
+        &self,
+        question: Q,
+    ) -> impl Future<Output = Result<A>> + use<Q, A> {
+        let sent = postcard::to_stdvec(&question)
+            .map_err(garbled)
+            .map(|bytes| {
+                let options = js::Options::new();
+                options.set_method(&constant!("POST"));
+                options.set_body(&Uint8Array::from(&bytes[..]));
+                self.0.fetch(&constant!("http://object/"), &options)
+            });
+        async move {
+            let response: web_sys::Response = js::settled(sent?)
+                .await
+                .map_err(unreachable)?
+                .unchecked_into();
+            let bytes = body::whole(response.array_buffer())
+                .await
+                .map_err(unreachable)?;
+            postcard::from_bytes(&bytes).map_err(garbled)?
+        }
+    }
+}
+
+pub async fn question<Q: DeserializeOwned>(request: &Incoming) -> Result<Q> {
+    postcard::from_bytes(&request.body_in(Pool::Handovers, usize::MAX).await?.bytes)
+        .map_err(garbled)
+}
+
+pub fn answer<A: Serialize>(result: Result<A>) -> web_sys::Response {
+    Reply::bytes(200, postcard::to_stdvec(&result).unwrap_or_default()).into()
+}
