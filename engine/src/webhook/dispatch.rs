@@ -29,7 +29,10 @@ impl<S: WebhookStore> Webhook<S> {
             let Some(seq) = self.next_ready(now)? else {
                 return Ok(false);
             };
-            let mut flight = Flight::default();
+            let mut flight = Flight {
+                chosen_at: now,
+                ..Flight::default()
+            };
             let ending = self.reason_not_to_send(&self.live[&seq].delivery, now);
             if ending.is_none() && self.config.policy.workspace_concurrency.is_some() {
                 flight.lease = self.leases.take(now);

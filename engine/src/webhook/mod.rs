@@ -99,6 +99,7 @@ struct Flight {
     cancelled: bool,
     /// The URL or echo mode changed since it started.
     redirected: bool,
+    chosen_at: Millis,
     launched_at: Option<Millis>,
     lease: Option<Lease>,
 }

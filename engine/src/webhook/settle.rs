@@ -42,7 +42,7 @@ impl<S: WebhookStore> Webhook<S> {
         let flight = self.flights.remove(&seq).ok_or_else(lost_track)?;
         self.leases.put_back(flight.lease);
         self.write_soon(now);
-        let started_at = flight.launched_at.unwrap_or(now);
+        let started_at = flight.launched_at.unwrap_or(flight.chosen_at);
         let attempt = |status, cause, excerpt| Attempt {
             started_at,
             duration: (now - started_at).max(0),

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use bytes::Bytes;
 use redial_engine::api::{One, Query, REQUEST_LIMIT, Refusal, read_json};
 use redial_engine::time::SECOND;
-use redial_engine::{Error, Result};
+use redial_engine::{Error, Millis, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::{JsCast, JsValue};
@@ -19,6 +19,7 @@ use super::memory::{Claim, Pool, SMALL};
 
 /// Many clients send their whole body before they read, and would miss an early refusal.
 const MOST_DISCARDED: usize = 32 * 1024 * 1024;
+const LONGEST_DISCARD: Millis = 10 * SECOND;
 
 pub struct Incoming {
     pub raw: web_sys::Request,
@@ -165,7 +166,7 @@ async fn discard(mut reader: Reader) {
             }
         }
     };
-    clock::until(clock::now() + SECOND, read_on).await;
+    clock::until(clock::now() + LONGEST_DISCARD, read_on).await;
     reader.cancel().await;
 }
 
