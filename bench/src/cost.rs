@@ -18,10 +18,12 @@ use crate::sender::{Redial, Sender, Workspace};
 
 const MINUTE: Duration = Duration::from_secs(60);
 /// Long enough for the last write and the last safety alarm of a burst.
-const QUIET: Duration = Duration::from_secs(20);
+const QUIET: Duration = Duration::from_secs(40);
+const DELETION_POLL: Duration = Duration::from_secs(10);
 const DELETION_TIMEOUT: Duration = Duration::from_secs(180);
 /// Not a counter of the worker's: the CPU time of the whole process, which is more than is billed.
 const CPU: &str = "cpuMs";
+const ROWS_WRITTEN: &str = "rowsWritten";
 const STORAGE: &str = "storageBytes";
 
 /// A counter, and the dollars that a million of it cost (prices of January 2027).
@@ -30,13 +32,13 @@ const ITEMS: [(&str, &str, f64); 9] = [
     ("objectRequests", "Object requests", 0.15),
     ("alarms", "Alarms run", 0.15),
     ("alarmsSet", "Alarms set", 1.00),
-    ("rowsWritten", "Rows written", 1.00),
+    (ROWS_WRITTEN, "Rows written", 1.00),
     ("rowsRead", "Rows read", 0.001),
     // $0.40 a million operations, and three for each message.
     ("queueMessages", "Queue messages", 3.0 * 0.40),
     // $12.50 a million GB-s, and an active object counts as 128 MB.
     ("awakeMs", "Object ms awake", 12.50 * 0.128 / 1000.0),
-    (CPU, "CPU ms", 0.02),
+    (CPU, "CPU ms, of the whole process", 0.02),
 ];
 /// $0.20 a GB-month, for the 30 days that history is kept.
 const DOLLARS_PER_MILLION_BYTES_STORED: f64 = 0.20 / 1000.0;
@@ -57,7 +59,7 @@ enum Traffic {
     CallerIds,
     /// The same, and one first attempt in 20 fails
     Failures,
-    /// An event a minute, for three minutes
+    /// Four events, a minute apart
     Sparse,
     /// One delivery, and then two minutes of nothing
     Idle,
@@ -95,7 +97,7 @@ pub async fn run(options: &Options, common: &Common) -> Result<()> {
         .iter()
         .map(|_| Redial::start(false))
         .collect::<Result<Vec<_>>>()?;
-    say("Sending traffic, and then deleting its history. This takes up to five minutes");
+    say("Sending traffic, and then deleting its history. This takes about five minutes");
     let bills = try_join_all(
         chosen
             .iter()
@@ -144,6 +146,10 @@ fn print_bills(bills: &[&Bill]) {
     row("**A million deliveries**", &|bill| {
         format!("**${:.2}**", bill.dollars_per_million())
     });
+    println!(
+        "\nDeletion is included. A caller's id is kept for a day whatever the retention, so the row \
+         that deletes it is added, not counted."
+    );
 }
 
 impl Bill {
@@ -183,7 +189,7 @@ async fn measure(traffic: Traffic, redial: &Redial, common: &Common) -> Result<B
         }
         Traffic::Sparse => Load {
             interval: Some(MINUTE),
-            ..Load::of(common.scaled(3))
+            ..Load::of(common.scaled(4))
         },
         Traffic::Idle => {
             let idling = async {
@@ -207,8 +213,14 @@ async fn measure(traffic: Traffic, redial: &Redial, common: &Common) -> Result<B
     // Storage grows by whole pages, which a few events may not fill.
     let stored_bytes = ((counters.stored_bytes().await? - stored_before) / load.events as f64)
         .max(load.bytes as f64);
-    let deleting = counters.deleting_history().await?;
-    let counts = std::array::from_fn(|item| (sending[item] + deleting[item]) / load.events as f64);
+    let deleting = counters.deleting_history(1).await?;
+    // With nothing left to delete, this counts only the calls that bring the deletion forward.
+    let asking = counters.deleting_history(2).await?;
+    let counts = std::array::from_fn(|item| {
+        let counted = sending[item] + (deleting[item] - asking[item]).max(0.0);
+        let deletes_its_id = load.caller_ids && ITEMS[item].0 == ROWS_WRITTEN;
+        counted / load.events as f64 + f64::from(deletes_its_id)
+    });
     Ok(Bill {
         traffic,
         counts,
@@ -258,27 +270,27 @@ impl Counters<'_> {
     }
 
     /// Brings forward the deletion that would come after 30 days, and checks that it happened.
-    async fn deleting_history(&self) -> Result<Counts> {
+    async fn deleting_history(&self, seconds: u32) -> Result<Counts> {
         let Workspace {
             client,
             path,
             webhooks,
             ..
         } = self.workspace;
-        let retention = json!({ "recordSeconds": 1, "succeededPayloadSeconds": 1, "exhaustedPayloadSeconds": 1 });
+        let retention = json!({ "recordSeconds": seconds, "succeededPayloadSeconds": seconds });
         let deadline = Instant::now() + DELETION_TIMEOUT;
         self.during(async {
             client
                 .patch(path, json!({ "policy": { "retention": retention } }))
                 .await?;
             for list in [&format!("{}/deliveries", webhooks[0]), "/v1/events"] {
-                sleep(QUIET / 2).await;
+                sleep(DELETION_POLL).await;
                 while client.get(list).await?["data"] != json!([]) {
                     ensure!(
                         Instant::now() < deadline,
                         "{list} is still not empty, so its deletion cannot be counted"
                     );
-                    sleep(QUIET / 2).await;
+                    sleep(DELETION_POLL).await;
                 }
             }
             Ok(())

@@ -181,7 +181,7 @@ mod tests {
             account.file(secrets::ADMIN_TOKEN).unwrap(),
             account.file(secrets::MASTER_KEY).unwrap(),
         );
-        assert_eq!((token.len(), key.len()), (43, 44));
+        assert_eq!((token.len(), key.len()), (49, 44));
         assert_eq!(
             account.file("saved.env").unwrap(),
             format!("REDIAL_ADMIN_TOKEN={token}\nREDIAL_MASTER_KEY={key}\n")

@@ -13,7 +13,8 @@ pub const ADMIN_TOKEN: &str = "REDIAL_ADMIN_TOKEN";
 pub const MASTER_KEY: &str = "REDIAL_MASTER_KEY";
 
 pub fn new_admin_token() -> String {
-    URL_SAFE_NO_PAD.encode(random_bytes())
+    // The prefix keeps a token from starting with a dash, which commands would take for a flag.
+    format!("admin_{}", URL_SAFE_NO_PAD.encode(random_bytes()))
 }
 
 pub fn new_master_key() -> String {
