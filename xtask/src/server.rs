@@ -117,6 +117,9 @@ impl Launch {
             format!("cannot listen on {address}: choose another port with --port")
         })?;
 
+        // Each active workspace and webhook keeps three files open, and the usual soft limit is 1,024.
+        rlimit::increase_nofile_limit(u64::MAX)?;
+
         let mut command = runtime(self)?;
         // As the server's standard input, the lock lasts exactly as long as the server does.
         command.stdin(lock).envs(self.settings_with_defaults());
