@@ -20,6 +20,7 @@ const RANDOM_BYTES: usize = 20;
 const TOKEN_CALLS_PER_MINUTE: u32 = 1800;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Tier {
     ReadOnly,
@@ -40,6 +41,7 @@ impl Tier {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     /// A customer's admin.

@@ -14,6 +14,7 @@ const MOST_VALUES: usize = 100;
 const DEEPEST_POINTER: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Filter(pub BTreeMap<String, Vec<Value>>);
 

@@ -16,7 +16,9 @@ const MOST_WEBHOOKS: u32 = 1000;
 
 /// A number that may be a fraction, and is shown without one when it has none.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(transparent)]
+#[cfg_attr(feature = "schema", schemars(inline))]
 pub struct Amount(pub f64);
 
 impl Amount {
@@ -43,6 +45,7 @@ impl Serialize for Amount {
 
 /// The numbers in force in a workspace. `None` turns a limit off.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Policy {
     pub retry_seconds: Vec<Amount>,
@@ -63,6 +66,7 @@ pub struct Policy {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct BreakerPolicy {
     pub threshold: Option<u32>,
@@ -71,6 +75,7 @@ pub struct BreakerPolicy {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Retention {
     pub record_seconds: Option<Amount>,

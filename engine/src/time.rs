@@ -14,6 +14,9 @@ pub const DAY: Millis = 24 * HOUR;
 
 /// An instant that JSON shows as RFC 3339 with milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(inline, with = "String"))]
+#[cfg_attr(feature = "schema", schemars(extend("format" = "date-time")))]
 pub struct Timestamp(pub Millis);
 
 impl Timestamp {

@@ -3,7 +3,8 @@
 use futures_util::future::try_join_all;
 use redial_engine::access::{self, ECHO_PREFIX, Home, TOKEN_PREFIX, is_workspace_id};
 use redial_engine::api::{
-    Paging, REQUEST_LIMIT, ResealInput, ResealView, WorkspaceInput, WorkspaceView, read_json,
+    HealthView, Paging, REQUEST_LIMIT, ResealInput, ResealView, WorkspaceInput, WorkspaceView,
+    read_json,
 };
 use redial_engine::settings::Settings;
 use redial_engine::workspace::DEFAULT_WORKSPACE;
@@ -17,6 +18,7 @@ use crate::platform::js::constant;
 use crate::platform::{isolate, usage};
 use crate::workspace::{self, Question, public};
 
+const OPENAPI: &str = include_str!("../../openapi/openapi.json");
 const RESEALS_PER_CALL: usize = 40;
 
 /// Who answers a request.
@@ -28,10 +30,8 @@ pub enum Place {
 
 pub async fn serve(request: Incoming, env: &Env) -> web_sys::Response {
     usage::count(|usage| usage.worker_requests += 1);
-    if request.path() == "/health" {
-        return request
-            .answer(Reply::data(200, serde_json::json!({"status": "ok"})))
-            .await;
+    if let Some(reply) = open_to_all(&request) {
+        return request.answer(reply).await;
     }
     let reply = match isolate::settings(env).and_then(|settings| locate(&request, &settings)) {
         Ok(Place::Workspace(id)) => {
@@ -45,6 +45,21 @@ pub async fn serve(request: Incoming, env: &Env) -> web_sys::Response {
     };
     let reply = reply.unwrap_or_else(|error| refuse(&request, error));
     request.answer(reply).await
+}
+
+/// The calls that need neither a token nor any setting.
+fn open_to_all(request: &Incoming) -> Option<Reply> {
+    let reply = match request.path() {
+        "/health" => Reply::data(200, HealthView { status: "ok" }),
+        "/openapi.json" => {
+            Reply::json_text(200, OPENAPI.into()).with_header("Access-Control-Allow-Origin", "*")
+        }
+        _ => return None,
+    };
+    Some(match request.method.as_str() {
+        "GET" | "HEAD" => reply,
+        _ => Reply::from(no_route(|method| method == "GET").0).with_header("Allow", "GET"),
+    })
 }
 
 /// An error, in the form of the API that was called.

@@ -15,6 +15,7 @@ use crate::webhook::{Capture, DeliveryRecord};
 pub const ECHO_PATH: &str = "/api/public/v1/echo/";
 
 #[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct NewSubscription {
     pub url: String,
@@ -32,6 +33,7 @@ impl From<NewSubscription> for WebhookInput {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct SubscriptionChange {
     #[serde(deserialize_with = "present")]
@@ -63,6 +65,7 @@ impl SubscriptionChange {
 
 /// Every answer that has a body and is not an error.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Answer<T> {
     pub data: T,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,12 +74,14 @@ pub struct Answer<T> {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Refusal<'a> {
     pub error: super::Fault<'a>,
     pub meta: Meta,
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Meta {
     pub request_id: String,
@@ -93,6 +98,7 @@ impl Meta {
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Pagination {
     pub page: u64,
@@ -137,6 +143,7 @@ impl Pagination {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Subscription {
     pub id: String,
@@ -170,6 +177,7 @@ impl Subscription {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Echo {
     pub echo_url: String,
@@ -187,6 +195,7 @@ impl Echo {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum RecordStatus {
     Pending,
@@ -197,6 +206,7 @@ pub enum RecordStatus {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub id: String,
@@ -242,6 +252,7 @@ impl Record {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct CaptureView {
     pub id: String,
@@ -256,6 +267,7 @@ pub struct CaptureView {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SignatureDetails {
     pub received: Option<String>,
     pub timestamp: Option<i64>,

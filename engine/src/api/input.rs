@@ -18,6 +18,7 @@ use crate::time::Timestamp;
 
 /// Creates or changes a workspace.
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct WorkspaceInput {
     pub id: Option<String>,
@@ -37,6 +38,7 @@ pub struct WorkspaceInput {
 }
 
 #[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct RecordSourceInput {
     pub url: String,
@@ -44,6 +46,7 @@ pub struct RecordSourceInput {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct TokenInput {
     pub scopes: Option<Vec<String>>,
@@ -52,6 +55,7 @@ pub struct TokenInput {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PortalLinkInput {
     pub role: Option<Role>,
@@ -59,6 +63,7 @@ pub struct PortalLinkInput {
 
 /// Creates or changes a webhook.
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct WebhookInput {
     #[serde(deserialize_with = "present")]
@@ -85,6 +90,7 @@ pub struct WebhookInput {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RotationInput {
     pub secret: Option<String>,
@@ -93,6 +99,7 @@ pub struct RotationInput {
 
 /// The times from `since` up to, and not including, `until`.
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Span {
     pub since: Timestamp,
@@ -107,6 +114,7 @@ impl Span {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ResealInput {
     pub cursor: Option<String>,

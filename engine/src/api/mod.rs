@@ -5,13 +5,17 @@ mod headers;
 mod input;
 mod publish;
 mod query;
+mod service;
 mod views;
 
 pub use headers::check_headers;
 pub use input::*;
-pub use publish::{BATCH_LIMIT, Draft, EVENT_REQUEST_LIMIT, read_batch, read_event};
+pub use publish::{
+    BATCH_LIMIT, BatchInput, Draft, EVENT_REQUEST_LIMIT, EventInput, read_batch, read_event,
+};
 pub use query::{Paging, Query};
 use serde::{Deserialize, Deserializer};
+pub use service::{HealthView, UsageView};
 pub use views::*;
 
 use crate::{Error, Result};

@@ -19,8 +19,9 @@ const MOST_EVENTS: usize = 1000;
 const LONGEST_RECORD: usize = 1024;
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct EventInput<'a> {
+pub struct EventInput<'a> {
     #[serde(rename = "type")]
     event_type: String,
     id: Option<String>,
@@ -33,8 +34,9 @@ struct EventInput<'a> {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-struct BatchInput<'a> {
+pub struct BatchInput<'a> {
     #[serde(borrow)]
     events: Vec<EventInput<'a>>,
 }

@@ -22,6 +22,7 @@ pub(super) struct Hour {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Stats {
     pub counts: Counts,
@@ -34,6 +35,7 @@ pub struct Stats {
 
 /// Deliveries in the log, by status.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Counts {
     pub pending: u64,
     pub held: u64,
@@ -43,6 +45,7 @@ pub struct Counts {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct HourView {
     pub hour: Timestamp,
