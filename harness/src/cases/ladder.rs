@@ -7,6 +7,7 @@ use crate::receiver::{always, first_then, status};
 use crate::session::{Entry, Event, Session, Step, Stop, Want, Webhook, accepted, given, needed};
 use crate::target::Operation;
 use crate::timings::Timing;
+use futures_util::future::try_join_all;
 
 cases! {
     ladder {
@@ -89,17 +90,19 @@ async fn announced_wait(
     )?;
     let failed_at = hook.arrivals_of(event)[number - 1].end();
     let is_settled = |entry: &Entry| entry.attempts >= number && entry.error.is_some();
+    let is_overtaken = || hook.arrivals_of(event).len() > number;
     let entry = hook
-        .watch(event, 0.0, |entry| entry.is_some_and(is_settled))
-        .await?
-        .filter(is_settled);
-    let entry = needed(
-        entry,
-        "`attempts` and `error` in the result of list_deliveries",
-    )?;
-    if hook.arrivals_of(event).len() > number {
+        .watch(event, 0.0, |entry| {
+            is_overtaken() || entry.is_some_and(is_settled)
+        })
+        .await?;
+    if is_overtaken() {
         return Err(Stop::TooSlow);
     }
+    let entry = needed(
+        entry.filter(is_settled),
+        "`attempts` and `error` in the result of list_deliveries",
+    )?;
     Ok(entry
         .next_attempt_at
         .map(|next| (next.as_duration().as_secs_f64() - failed_at, entry)))
@@ -178,19 +181,19 @@ async fn jitter(s: Session<'_>) -> Step {
         s.waitable(Timing::RetrySeconds)?;
     }
     let hook = s.webhook(first_then(500, 200)).await?;
-    let mut waits = Vec::new();
-    for event in hook.publish_many(DELIVERIES).await? {
-        waits.push(if reads_log {
-            let announced = announced_wait(&hook, &event, 1).await?;
-            needed(
-                announced,
-                "`next_attempt_at` in the result of list_deliveries",
-            )?
-            .0
-        } else {
-            judge::gaps(&hook.attempts(&event, 2).await?)[0]
-        });
-    }
+    let first_wait = async || -> Step<f64> {
+        let event = hook.publish().await?;
+        if !reads_log {
+            return Ok(judge::gaps(&hook.attempts(&event, 2).await?)[0]);
+        }
+        let announced = announced_wait(&hook, &event, 1).await?;
+        Ok(needed(
+            announced,
+            "`next_attempt_at` in the result of list_deliveries",
+        )?
+        .0)
+    };
+    let waits = try_join_all((0..DELIVERIES).map(|_| first_wait())).await?;
     let varies = judge::spread(&waits) > 0.02 * waits[0];
     s.expect(
         "jitter",
