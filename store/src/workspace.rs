@@ -61,17 +61,21 @@ impl<D: Database> WorkspaceStore for Store<D> {
 
     fn entries_after(&self, seq: Seq, most: usize, most_bytes: usize) -> Result<Vec<Rc<LogEntry>>> {
         // SQLite knows a blob's length without reading it. The first chunk goes whatever its size.
-        let sql = "SELECT entries FROM log WHERE last_seq > ?1 AND last_seq <= (
-            SELECT max(last_seq) FROM (
-                SELECT last_seq, sum(length(entries)) OVER (ORDER BY last_seq) - length(entries) AS before
-                FROM log WHERE last_seq > ?1 AND last_seq <= (SELECT min(last_seq) FROM log WHERE last_seq > ?1) + ?2
-            ) WHERE before < ?3
-        ) ORDER BY last_seq";
-        let params = [
-            Integer(seq),
-            Integer(most as i64 - 1),
-            Integer(most_bytes.max(1) as i64),
-        ];
+        let lengths = self.pairs(
+            "SELECT last_seq, length(entries) FROM log WHERE last_seq > ?1
+                AND last_seq < (SELECT min(last_seq) FROM log WHERE last_seq > ?1) + ?2
+             ORDER BY last_seq",
+            &[Integer(seq), Integer(most.max(1) as i64)],
+        )?;
+        let (mut through, mut bytes) = (seq, 0);
+        for (last_seq, length) in lengths {
+            if through > seq && bytes >= most_bytes {
+                break;
+            }
+            (through, bytes) = (last_seq, bytes + length as usize);
+        }
+        let sql = "SELECT entries FROM log WHERE last_seq > ? AND last_seq <= ? ORDER BY last_seq";
+        let params = [Integer(seq), Integer(through)];
         let chunks: Vec<Vec<Rc<LogEntry>>> = self.read(sql, &params, Row::decoded)?;
         Ok(chunks
             .into_iter()

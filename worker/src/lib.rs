@@ -19,6 +19,11 @@ use worker::{Context, Env, MessageBatch, event, web_sys};
 use crate::platform::object::{Actor, Object};
 use crate::platform::{http::Incoming, js};
 
+#[event(start)]
+fn start() {
+    js::use_promise_jobs_for_microtasks();
+}
+
 #[event(fetch)]
 async fn fetch(
     request: web_sys::Request,

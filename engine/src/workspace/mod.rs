@@ -69,9 +69,11 @@ pub struct Workspace<S> {
     staged: Staged,
     /// The newest entries, so that a webhook that keeps up costs no read.
     recent: VecDeque<Rc<LogEntry>>,
+    recent_bytes: usize,
     outbox: Outbox,
     marks: Marks,
     errands: Errands,
+    /// Exact when storage is more than half full, and otherwise no less than the truth.
     stored_bytes: u64,
     /// When the oldest entry that no webhook needs was made. It may be too early, never too late.
     oldest_entry_at: Option<Millis>,
@@ -120,6 +122,7 @@ impl<S: WorkspaceStore> Workspace<S> {
                 .map(|(_, created_at)| created_at),
             staged: Staged::default(),
             recent: VecDeque::new(),
+            recent_bytes: 0,
             tokens: HashMap::new(),
             timer: WakeUp(None),
             alarm: WakeUp(alarm),
@@ -165,8 +168,8 @@ impl<S: WorkspaceStore> Workspace<S> {
         !self.webhooks.contains_key(&number)
     }
 
-    pub fn stored_bytes(&self) -> u64 {
-        self.stored_bytes
+    pub fn stored_bytes(&self) -> Result<u64> {
+        self.store.size()
     }
 
     /// The webhooks that have not been deleted.

@@ -392,13 +392,11 @@ impl<S: WorkspaceStore> Workspace<S> {
             .map(|(_, cursor)| reached(cursor))
             .min()
             .unwrap_or(Seq::MAX);
-        let mut bytes = 0;
-        let kept = self.recent.iter().rev().take_while(|entry| {
-            bytes += entry.event.weight();
-            entry.event.seq > handed && bytes <= MOST_RECENT_BYTES
-        });
-        let dropped = self.recent.len() - kept.count();
-        self.recent.drain(..dropped);
+        while let Some(entry) = self.recent.pop_front_if(|entry| {
+            entry.event.seq <= handed || self.recent_bytes > MOST_RECENT_BYTES
+        }) {
+            self.recent_bytes -= entry.event.weight();
+        }
     }
 
     /// Takes the result of a [`Call`]: the webhook's report, or `None` if the call failed.

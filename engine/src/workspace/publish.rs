@@ -21,7 +21,12 @@ const CHUNK_ENTRIES: usize = 128;
 const CHUNK_BYTES: usize = 256 * 1024;
 /// With this much staged, the commit does not wait for company.
 const MOST_STAGED_BYTES: usize = 2 * 1024 * 1024;
+/// A publish that follows none this closely has no company to wait for.
+const QUIET: Millis = 2;
 const EVENT_PREFIX: &str = "evt_";
+
+/// A write that must be kept or lost together with a commit.
+type AlsoWrite<'a, S> = &'a dyn Fn(&Workspace<S>) -> Result<()>;
 
 #[derive(Default)]
 pub(super) struct Staged {
@@ -91,6 +96,7 @@ impl<S: WorkspaceStore> Workspace<S> {
                 .map_err(general)?;
         }
 
+        let is_alone = self.staged.entries.is_empty() && now - self.end.created_at > QUIET;
         let mut views = Vec::with_capacity(drafts.len());
         for (draft, plan) in drafts.into_iter().zip(plans) {
             let event_type = draft.event_type.clone();
@@ -121,7 +127,7 @@ impl<S: WorkspaceStore> Workspace<S> {
             });
         }
         let through = self.last_seq();
-        if self.staged.bytes > MOST_STAGED_BYTES {
+        if is_alone || self.staged.bytes > MOST_STAGED_BYTES {
             self.commit().map_err(general)?;
         }
         Ok((views, through))
@@ -261,11 +267,17 @@ impl<S: WorkspaceStore> Workspace<S> {
     }
 
     pub(super) fn commit(&mut self) -> Result<()> {
-        self.commit_with(&|_| Ok(()))
+        self.commit_with(None)
     }
 
-    pub(super) fn commit_with(&mut self, also: &dyn Fn(&Self) -> Result<()>) -> Result<()> {
-        let Staged { entries, keys, .. } = std::mem::take(&mut self.staged);
+    pub(super) fn commit_with(&mut self, also: Option<AlsoWrite<S>>) -> Result<()> {
+        let is_plain = also.is_none() && self.staged.keys.is_empty();
+        let also = also.unwrap_or(&|_| Ok(()));
+        let Staged {
+            entries,
+            keys,
+            bytes,
+        } = std::mem::take(&mut self.staged);
         let Some(first) = entries.first().map(|entry| entry.event.created_at) else {
             return also(self);
         };
@@ -278,7 +290,7 @@ impl<S: WorkspaceStore> Workspace<S> {
                 sweep.oldest_kept_at.get_or_insert(first);
             }
         }
-        self.store.atomically(&mut || {
+        let mut write = || {
             chunks
                 .iter()
                 .try_for_each(|chunk| self.store.append(chunk))?;
@@ -287,9 +299,19 @@ impl<S: WorkspaceStore> Workspace<S> {
                 self.store.put(Shelf::State, MARKS_KEY, &self.marks)?;
             }
             also(self)
-        })?;
+        };
+        if is_plain && chunks.len() == 1 {
+            // One statement needs no transaction of its own.
+            write()?;
+        } else {
+            self.store.atomically(&mut write)?;
+        }
         self.end = chunks.last().map_or(self.end, |chunk| chunk.end);
-        self.stored_bytes = self.store.size()?;
+        // Measuring costs as much as the write, so far from the limit a generous guess will do.
+        self.stored_bytes += 2 * bytes as u64 + 8192;
+        if self.stored_bytes > self.settings.storage_limit / 2 {
+            self.stored_bytes = self.store.size()?;
+        }
         self.oldest_entry_at.get_or_insert(first);
         for entry in &entries {
             entry
@@ -298,6 +320,7 @@ impl<S: WorkspaceStore> Workspace<S> {
                 .for_each(|number| self.outbox.want(*number, entry.event.seq));
         }
         self.recent.extend(entries);
+        self.recent_bytes += bytes;
         Ok(())
     }
 }

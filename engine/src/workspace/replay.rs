@@ -99,11 +99,11 @@ impl<S: WorkspaceStore> Workspace<S> {
         }
         self.state.replays[index] = replay;
         self.state.replays.retain(|replay| !replay.is_done());
-        self.commit_with(&|workspace| {
+        self.commit_with(Some(&|workspace| {
             workspace
                 .store
                 .put(Shelf::State, STATE_KEY, &workspace.state)
-        })
+        }))
     }
 
     /// Reads one step of the log, moves `replay` past it, and returns the events that it wants.

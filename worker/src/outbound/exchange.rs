@@ -35,7 +35,8 @@ pub struct Exchange<'a> {
 impl Exchange<'_> {
     pub async fn run(&self, method: Method, headers: Vec<(String, String)>) -> Outcome {
         let started = clock::now();
-        let Ok(abort) = AbortController::new() else {
+        let object = self.connection.object();
+        let Ok(abort) = object.abort_controller() else {
             return Outcome::Deferred("platform_limit");
         };
         self.connection.count_request();
@@ -45,8 +46,9 @@ impl Exchange<'_> {
             Err(outcome) => outcome,
         };
         // Dropping a request does not end it.
-        if !matches!(&outcome, Outcome::Answered(answer) if !answer.truncated) {
-            abort.abort();
+        match &outcome {
+            Outcome::Answered(answer) if !answer.truncated => object.keep_unused(abort),
+            _ => abort.abort(),
         }
         outcome
     }
@@ -57,11 +59,11 @@ impl Exchange<'_> {
         headers: Vec<(String, String)>,
         abort: &AbortController,
     ) -> Result<worker::js_sys::Promise, JsValue> {
-        let (options, list) = (js::Options::new(), js::Headers::new());
-        for (name, value) in headers {
-            list.append(&name.into(), &value.into())?;
-        }
-        options.set_headers(&list);
+        let options = js::Options::new();
+        let pairs = headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()));
+        options.set_headers(&js::header_pairs(pairs));
         options.set_redirect(&constant!("manual"));
         options.set_signal(&abort.signal());
         match method {

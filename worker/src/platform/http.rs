@@ -21,6 +21,8 @@ use super::memory::{Claim, Pool, SMALL};
 const MOST_DISCARDED: usize = 32 * 1024 * 1024;
 const LONGEST_DISCARD: Millis = 10 * SECOND;
 
+const JSON_TYPE: (&str, &str) = ("content-type", "application/json");
+
 pub struct Incoming {
     pub raw: web_sys::Request,
     pub method: String,
@@ -237,20 +239,23 @@ impl From<Error> for Reply {
 
 impl From<Reply> for web_sys::Response {
     fn from(reply: Reply) -> Self {
-        let build = || {
-            let (options, headers) = (js::Options::new(), js::Headers::new());
-            if reply.is_json {
-                headers.append(&constant!("content-type"), &constant!("application/json"))?;
-            }
-            for (name, value) in &reply.headers {
-                headers.append(&(*name).into(), &value.into())?;
-            }
-            options.set_status(reply.status);
-            options.set_headers(&headers);
-            let body = (!reply.body.is_empty()).then(|| Uint8Array::from(&reply.body[..]));
-            Self::new_with_opt_js_u8_array_and_init(body.as_ref(), options.unchecked_ref())
-        };
-        build().unwrap_or_else(|_| Self::error())
+        thread_local!(static JSON_ONLY: JsValue = js::header_pairs([JSON_TYPE]));
+        let options = js::Options::new();
+        if !reply.headers.is_empty() {
+            let own = reply
+                .headers
+                .iter()
+                .map(|(name, value)| (*name, value.as_str()));
+            options.set_headers(&js::header_pairs(
+                own.chain(reply.is_json.then_some(JSON_TYPE)),
+            ));
+        } else if reply.is_json {
+            JSON_ONLY.with(|headers| options.set_headers(headers));
+        }
+        options.set_status(reply.status);
+        let body = (!reply.body.is_empty()).then(|| Uint8Array::from(&reply.body[..]));
+        Self::new_with_opt_js_u8_array_and_init(body.as_ref(), options.unchecked_ref())
+            .unwrap_or_else(|_| Self::error())
     }
 }
 

@@ -44,8 +44,10 @@ extern "C" {
 
     #[derive(Clone)]
     pub type Namespace;
-    #[wasm_bindgen(method, catch, js_name = getByName)]
-    pub fn get_by_name(this: &Namespace, name: &str) -> Result<Stub, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = idFromName)]
+    pub fn id_from_name(this: &Namespace, name: &str) -> Result<JsValue, JsValue>;
+    #[wasm_bindgen(method, catch)]
+    pub fn get(this: &Namespace, id: &JsValue) -> Result<Stub, JsValue>;
 
     #[derive(Clone)]
     pub type Stub;
@@ -80,12 +82,15 @@ extern "C" {
     #[wasm_bindgen(js_name = Headers)]
     #[derive(Clone)]
     pub type Headers;
-    #[wasm_bindgen(constructor)]
-    pub fn new() -> Headers;
     #[wasm_bindgen(method)]
     pub fn get(this: &Headers, name: &JsValue) -> Option<String>;
-    #[wasm_bindgen(method, catch)]
-    pub fn append(this: &Headers, name: &JsValue, value: &JsValue) -> Result<(), JsValue>;
+
+    #[wasm_bindgen(js_name = Promise)]
+    type Resolved;
+    #[wasm_bindgen(static_method_of = Resolved, js_class = "Promise")]
+    fn resolve() -> Resolved;
+    #[wasm_bindgen(method)]
+    fn then(this: &Resolved, job: &JsValue);
 
     pub type Chunk;
     #[wasm_bindgen(method, getter)]
@@ -120,4 +125,21 @@ pub fn message(thrown: &JsValue) -> String {
 /// Waits for the promise of a call that may also throw at once.
 pub async fn settled(promise: Result<Promise, JsValue>) -> Result<JsValue, JsValue> {
     worker::wasm_bindgen_futures::JsFuture::from(promise?).await
+}
+
+/// Headers as pairs, which the runtime reads faster than it builds and copies a `Headers`.
+pub fn header_pairs<'a>(headers: impl IntoIterator<Item = (&'a str, &'a str)>) -> JsValue {
+    let pair = |(name, value): (&str, &str)| Array::of2(&name.into(), &value.into());
+    headers.into_iter().map(pair).collect::<Array>().into()
+}
+
+/// Futures are woken through `queueMicrotask`, which the runtime implements at many times the
+/// cost of a promise job. The two run in the same queue.
+pub fn use_promise_jobs_for_microtasks() {
+    let queue = Closure::<dyn Fn(JsValue)>::new(|job: JsValue| Resolved::resolve().then(&job));
+    let _ = worker::js_sys::Reflect::set(
+        &worker::js_sys::global(),
+        &"queueMicrotask".into(),
+        &queue.into_js_value(),
+    );
 }

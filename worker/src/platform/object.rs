@@ -1,12 +1,13 @@
 //! What every Durable Object has: storage, an alarm, and a count of what it uses.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use async_lock::{Semaphore, SemaphoreGuard};
 use redial_engine::settings::Settings;
 use redial_engine::{Error, Millis, Result};
 use redial_store::Schema;
+use wasm_bindgen::JsValue;
 use worker::{Env, web_sys};
 
 use super::database::{ObjectDatabase, Store, failure};
@@ -29,6 +30,8 @@ struct Parts {
     /// Past the runtime's limit a request would queue unseen, with its clock already running.
     connections: Semaphore,
     open_connections: Cell<u32>,
+    /// Making one costs a good part of a request, and one that was not used can serve again.
+    abort_controllers: RefCell<Vec<web_sys::AbortController>>,
     subrequests: Cell<u32>,
     tasks: Cell<u32>,
     awake_since: Cell<Millis>,
@@ -51,6 +54,7 @@ impl Object {
             storage: state.storage(),
             connections: Semaphore::new(limit as usize),
             open_connections: Cell::new(0),
+            abort_controllers: RefCell::default(),
             subrequests: Cell::new(0),
             tasks: Cell::new(0),
             awake_since: Cell::new(0),
@@ -79,6 +83,8 @@ impl Object {
     /// It is part of the same commit as the writes before it, so it is not awaited.
     pub fn set_alarm(&self, at: Millis) -> Result<()> {
         usage::count(|usage| usage.alarms_set += 1);
+        // The runtime drops an alarm that is set to the very time of the one that is running.
+        let at = at.max(clock::now() + 1);
         self.0.storage.set_alarm(at as f64).map_err(failure)
     }
 
@@ -124,6 +130,18 @@ impl Object {
             work.await;
             drop(awake);
         });
+    }
+
+    pub fn abort_controller(&self) -> Result<web_sys::AbortController, JsValue> {
+        self.0
+            .abort_controllers
+            .borrow_mut()
+            .pop()
+            .map_or_else(web_sys::AbortController::new, Ok)
+    }
+
+    pub fn keep_unused(&self, controller: web_sys::AbortController) {
+        self.0.abort_controllers.borrow_mut().push(controller);
     }
 
     pub async fn connection(&self) -> Connection<'_> {

@@ -1,5 +1,8 @@
 //! Calls between the edge and the objects: a postcard question, and a postcard `Result`.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use redial_engine::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,6 +17,11 @@ use super::memory::Pool;
 
 /// The edge passes on no request for this path, so only Redial itself can send one.
 pub const PATH: &str = "/";
+
+const MOST_IDS: usize = 1024;
+
+// An id is a keyed hash of its name. Unlike a stub, it may outlive the request that made it.
+thread_local!(static IDS: RefCell<[BTreeMap<String, JsValue>; 4]> = RefCell::default());
 
 #[derive(Clone, Copy)]
 pub enum Class {
@@ -51,7 +59,21 @@ impl Peer {
         let namespace: js::Namespace = Reflect::get(env, &binding)
             .map_err(unreachable)?
             .unchecked_into();
-        namespace.get_by_name(name).map(Self).map_err(unreachable)
+        let id = IDS.with_borrow_mut(|ids| {
+            let ids = &mut ids[class as usize];
+            if let Some(id) = ids.get(name) {
+                return Ok(id.clone());
+            }
+            if ids.len() >= MOST_IDS {
+                ids.clear();
+            }
+            let id = namespace.id_from_name(name)?;
+            ids.insert(name.into(), id.clone());
+            Ok(id)
+        });
+        id.and_then(|id| namespace.get(&id))
+            .map(Self)
+            .map_err(unreachable)
     }
 
     /// Passes a user's request on as it is, with its body unread.

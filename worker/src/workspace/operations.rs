@@ -302,7 +302,7 @@ impl Session {
             .await?
             .into_iter()
             .sum();
-        self.read(|engine, _| Ok(engine.stored_bytes() + webhooks))
+        self.read(|engine, _| Ok(engine.stored_bytes()? + webhooks))
     }
 
     /// A command sees every event that was accepted before it.
