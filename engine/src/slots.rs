@@ -6,7 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::Millis;
 
-pub type LeaseId = u64;
+/// Names a lent slot. It carries its end, so an answer that comes late does not lengthen it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LeaseId {
+    number: u64,
+    pub expires_at: Millis,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SlotRequest {
@@ -18,8 +23,8 @@ pub struct SlotRequest {
 /// The slots that are lent. The host stores it after each change, before it answers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Slots {
-    last_lease: LeaseId,
-    expiries: BTreeMap<LeaseId, Millis>,
+    last_lease: u64,
+    expiries: BTreeMap<u64, Millis>,
 }
 
 impl Slots {
@@ -30,12 +35,12 @@ impl Slots {
             return Err(self.expiries.values().copied().min().unwrap_or(now));
         }
         self.last_lease += 1;
-        self.expiries
-            .insert(self.last_lease, now + request.lease_ms);
-        Ok(self.last_lease)
+        let (number, expires_at) = (self.last_lease, now + request.lease_ms);
+        self.expiries.insert(number, expires_at);
+        Ok(LeaseId { number, expires_at })
     }
 
     pub fn take_back(&mut self, lease: LeaseId) {
-        self.expiries.remove(&lease);
+        self.expiries.remove(&lease.number);
     }
 }

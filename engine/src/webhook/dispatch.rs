@@ -61,7 +61,8 @@ impl<S: WebhookStore> Webhook<S> {
         } else {
             self.config.policy.webhook_concurrency.unwrap_or(u32::MAX)
         };
-        self.flights.len() < wanted.min(self.settings.connection_limit) as usize
+        let possible = self.schedule.most_flights();
+        self.flights.len() < wanted.min(self.settings.connection_limit).min(possible) as usize
     }
 
     /// The earliest that any attempt could start, if nothing else changed.

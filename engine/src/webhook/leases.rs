@@ -8,8 +8,9 @@ use crate::time::{Millis, SECOND};
 
 /// A slot is used again for this long before it goes back, so that other webhooks get a turn.
 const REUSE_FOR: Millis = 250;
-/// Covers the time that the lender's answer took to arrive.
-const MARGIN: Millis = 2 * SECOND;
+/// The time that the lender's answer may take to arrive, and how far its clock may be off.
+const TRAVEL: Millis = SECOND;
+const SKEW: Millis = SECOND;
 const ASK_AGAIN_AFTER: Millis = 250;
 
 #[derive(Clone, Copy, Debug)]
@@ -23,19 +24,18 @@ pub(super) struct Lease {
 pub(super) struct Leases {
     spare: Vec<Lease>,
     wanted: bool,
-    /// The length of the lease that the host is asking for.
-    asking: Option<Millis>,
+    asking: bool,
     pub ask_again_at: Millis,
 }
 
 impl Leases {
     pub fn is_waiting(&self, now: Millis) -> bool {
-        self.spare.is_empty() && (self.asking.is_some() || self.ask_again_at > now)
+        self.spare.is_empty() && (self.asking || self.ask_again_at > now)
     }
 
     pub fn take(&mut self, now: Millis) -> Option<Lease> {
         let usable = self.spare.iter().position(|lease| lease.reuse_until > now);
-        self.wanted = usable.is_none() && self.asking.is_none() && self.ask_again_at <= now;
+        self.wanted = usable.is_none() && !self.asking && self.ask_again_at <= now;
         usable.map(|index| self.spare.swap_remove(index))
     }
 
@@ -59,12 +59,12 @@ impl Leases {
 impl<S: WebhookStore> Webhook<S> {
     /// Takes the lender's answer to [`super::Effects::borrow_slot`].
     pub fn slot_answered(&mut self, lease: Option<LeaseId>, now: Millis) {
-        let lease_ms = self.leases.asking.take().unwrap_or(0);
+        self.leases.asking = false;
         match lease {
             Some(id) => self.leases.spare.push(Lease {
                 id,
                 reuse_until: now + REUSE_FOR,
-                ends_at: now + lease_ms - MARGIN,
+                ends_at: id.expires_at - SKEW,
             }),
             None => self.leases.ask_again_at = now + ASK_AGAIN_AFTER,
         }
@@ -80,8 +80,8 @@ impl<S: WebhookStore> Webhook<S> {
             .record_source
             .as_ref()
             .map_or(0, |_| look_up + RECORD_TIMEOUT);
-        let lease_ms = REUSE_FOR + look_up + record + policy.total_timeout() + MARGIN;
-        self.leases.asking = Some(lease_ms);
+        let lease_ms = REUSE_FOR + look_up + record + policy.total_timeout() + TRAVEL + SKEW;
+        self.leases.asking = true;
         Some(SlotRequest { cap, lease_ms })
     }
 }

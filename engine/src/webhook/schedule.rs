@@ -73,6 +73,11 @@ impl Schedule {
         }
     }
 
+    /// Past this many, not even a new invocation could start another attempt.
+    pub fn most_flights(&self) -> u32 {
+        self.request_limit / REQUESTS_PER_ATTEMPT
+    }
+
     pub fn has_requests_left(&self) -> bool {
         self.requests_spent + REQUESTS_PER_ATTEMPT <= self.request_limit
     }
