@@ -1,0 +1,130 @@
+//! Invariant 1: which webhooks each event is owed to, and whether they all got it.
+
+use redial_engine::api::{Draft, WebhookView};
+use redial_engine::event::Form;
+use redial_engine::handover::Status;
+use serde_json::Value;
+
+use crate::World;
+
+pub(crate) struct Published {
+    pub draft: Draft,
+    /// A publish of it was answered with 202.
+    is_accepted: bool,
+}
+
+fn matches(webhook: &WebhookView, draft: &Draft) -> bool {
+    let has_type = webhook.event_types.iter().any(|pattern| {
+        let family = pattern.strip_suffix('*');
+        *pattern == draft.event_type || family.is_some_and(|it| draft.event_type.starts_with(it))
+    });
+    let filter = webhook
+        .extras
+        .as_ref()
+        .and_then(|extras| extras.filter.as_ref());
+    has_type
+        && filter
+            .filter(|_| draft.form == Form::Data)
+            .is_none_or(|filter| {
+                let data: Value = serde_json::from_slice(&draft.bytes).expect("data is JSON");
+                filter.0.iter().all(|(pointer, allowed)| {
+                    data.pointer(pointer).is_some_and(|it| allowed.contains(it))
+                })
+            })
+}
+
+impl World {
+    /// Notes an event that the workspace took, and may yet lose, with the webhooks that it then had.
+    pub(crate) fn note_staged(&mut self, id: &str, draft: Draft, webhooks: &[WebhookView]) {
+        let earlier = self.published.get(id).filter(|_| draft.id.is_some());
+        let is_repeat = earlier.is_some();
+        if earlier.is_some_and(|it| it.is_accepted) {
+            return;
+        }
+        for hook in &mut self.hooks {
+            let view = webhooks.iter().find(|view| view.id == hook.id);
+            let view = view.filter(|view| matches(view, &draft));
+            // Only `standard` has extras, and only it keeps events for a disabled webhook.
+            let is_owed = view.is_some_and(|view| {
+                view.extras.is_some()
+                    || ![view.status, hook.account.status].contains(&Status::Disabled)
+            });
+            // After a publish with no answer, either of the two may be the one that counts.
+            match hook.account.claims.get_mut(id) {
+                Some(is_sure) => *is_sure &= is_owed,
+                None if view.is_some() => {
+                    hook.account.claims.insert(id.into(), is_owed && !is_repeat);
+                }
+                None => {}
+            }
+        }
+        self.published.insert(
+            id.into(),
+            Published {
+                draft,
+                is_accepted: false,
+            },
+        );
+    }
+
+    pub(crate) fn note_accepted(&mut self, ids: &[String]) {
+        for id in ids {
+            self.published
+                .get_mut(id)
+                .expect("it was staged")
+                .is_accepted = true;
+            for hook in self
+                .hooks
+                .iter_mut()
+                .filter(|hook| hook.account.claims.get(id) == Some(&true))
+            {
+                hook.account.unstored.push_back(id.clone());
+            }
+        }
+        self.audit_workspace();
+    }
+
+    /// An event that only the log has needs the workspace's alarm.
+    pub(crate) fn audit_workspace(&mut self) {
+        for (at, hook) in self
+            .hooks
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, hook)| !hook.destroyed)
+        {
+            let account = &mut hook.account;
+            while account
+                .unstored
+                .pop_front_if(|id| account.positions.contains_key(id))
+                .is_some()
+            {}
+            if let (Some(id), None) = (account.unstored.front(), self.home.object.alarm) {
+                panic!(
+                    "invariants 1 and 2: webhook {at} has not stored {id}, and the workspace has no alarm"
+                );
+            }
+        }
+    }
+
+    /// A delivery that has not ended, or an event that has not become one.
+    pub fn unfinished(&self) -> Option<String> {
+        let mut hooks = self
+            .hooks
+            .iter()
+            .enumerate()
+            .filter(|(_, hook)| !hook.destroyed);
+        hooks.find_map(|(at, hook)| {
+            let account = &hook.account;
+            let mut owed = account.unstored.iter().chain(&account.tests);
+            let missing = owed.find(|id| !account.positions.contains_key(*id));
+            let waiting = account
+                .committed
+                .values()
+                .find(|(delivery, _)| !delivery.lane.is_final());
+            let missing = missing.map(|id| format!("webhook {at} never stored {id}"));
+            missing.or_else(|| {
+                waiting.map(|(delivery, _)| format!("webhook {at} still has {delivery:?}"))
+            })
+        })
+    }
+}
