@@ -79,7 +79,7 @@ pub fn excerpt(text: &str) -> String {
 }
 
 /// Whether a run says more about the machine than about the sender. `stall` is the longest that
-/// the harness itself was kept waiting.
+/// the harness was kept waiting, by its own machine or by a call to the sender.
 pub fn is_doubtful(finding: &Finding, stall: f64, slack: f64) -> bool {
     match finding.outcome {
         Outcome::Broken => stall > slack,

@@ -1,7 +1,7 @@
 //! Runs the cases that a contract's rules call for, side by side, and gathers the report.
 
 use crate::cases::{self, Case};
-use crate::clock::{StallMeter, now};
+use crate::clock::{StallMeter, now, sleep};
 use crate::contract::{Contract, Level};
 use crate::document::word;
 use crate::judge::{self, Verdict};
@@ -17,6 +17,8 @@ use std::collections::BTreeSet;
 
 /// How often a case is run before lateness, or a busy machine, has the last word.
 const TRIES: usize = 3;
+/// Between the starts of cases, whose set-up calls would otherwise slow the sender all at once.
+const STAGGER_SECONDS: f64 = 0.25;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -83,12 +85,12 @@ pub fn run(
             options,
             driver: target.driver()?,
             receivers,
+            stalls: StallMeter::start(),
         };
         Runner {
             bench: &bench,
             shortened: &shortened,
             wanted,
-            stalls: StallMeter::start(),
         }
         .run(progress)
         .await
@@ -131,7 +133,6 @@ struct Runner<'a> {
     bench: &'a Bench<'a>,
     shortened: &'a Timings,
     wanted: BTreeSet<&'a str>,
-    stalls: StallMeter,
 }
 
 impl Runner<'_> {
@@ -141,6 +142,10 @@ impl Runner<'_> {
             .filter(|case| self.checks_of(case).next().is_some())
             .collect();
         let reports = stream::iter(&cases)
+            .then(async |case| {
+                sleep(STAGGER_SECONDS).await;
+                case
+            })
             .map(|case| self.run_case(case))
             .buffer_unordered(self.bench.options.jobs.max(1));
         let mut reports: Vec<_> = reports
@@ -191,24 +196,30 @@ impl Runner<'_> {
             let session = Session::new(self.bench, self.shortened.clone());
             let stop = (case.run)(session.clone()).await.err();
             let (start, timeline) = (session.timeline.start, session.timeline.moments());
-            let (seconds, stall) = (now() - start, self.stalls.longest_since(start));
+            let (seconds, stall) = (now() - start, self.bench.stalls.longest_since(start));
             session.clean_up().await;
 
             let mut findings = session.take_findings();
             findings.retain(|finding| self.wanted.contains(finding.check.as_str()));
-            let mut worth_another_try = matches!(stop, Some(Stop::TooSlow));
+            let mut worth_another_try = match stop {
+                Some(Stop::TooSlow) => true,
+                Some(Stop::Inconclusive(_)) => stall > session.slack,
+                _ => false,
+            };
             for finding in &mut findings {
                 let doubtful = judge::is_doubtful(finding, stall, session.slack);
                 worth_another_try |= doubtful || finding.outcome == Outcome::Late;
                 if doubtful {
                     finding.outcome = Outcome::Inconclusive;
-                    finding.seen += &format!(", but the machine stalled for {stall:.1} s");
+                    finding.seen +=
+                        &format!(", but the machine or the API stalled for {stall:.1} s");
                 }
             }
             let is_settled = findings
                 .iter()
                 .any(|finding| finding.outcome == Outcome::Broken);
             if worth_another_try && !is_settled && tries < TRIES {
+                sleep(session.slack).await;
                 continue;
             }
             self.account_for_the_rest(case, stop, &mut findings);

@@ -55,10 +55,15 @@ async fn start_series(hook: &Webhook<'_>, counts: Counted, length: usize) -> Ste
         Counted::ExhaustedDeliveries => (length * (s.ladder()?.len() + 1), length),
     };
     let last = fail_next(hook, requests);
-    Ok(Series {
-        events: hook.publish_many(events).await?,
+    let mut series = Series {
+        events: Vec::new(),
         last,
-    })
+    };
+    // Retries fail too, so a slow sender needs fewer events.
+    while series.events.len() < events && hook.inbox.count() <= last {
+        series.events.push(hook.publish().await?);
+    }
+    Ok(series)
 }
 
 /// Waits for the series to end, or for the breaker to cut it short, and lets the sender count it.
@@ -94,13 +99,14 @@ async fn succeed(hook: &Webhook<'_>, counts: Counted, series: &Series) -> Step {
     hook.inbox.recover();
     hook.first_attempt().await?;
     if counts == Counted::FailedAttempts {
-        let succeeded = |event| {
+        let rungs = s.ladder()?.len();
+        let is_over = |event| {
             hook.arrivals_of(event)
                 .iter()
-                .any(|arrival| arrival.number > series.last)
+                .any(|it| it.number > series.last || it.attempt > rungs)
         };
         let drained = s
-            .eventually(s.time_for(3)?, || series.events.iter().all(succeeded))
+            .eventually(s.time_for(3)?, || series.events.iter().all(is_over))
             .await?;
         given(drained, "the failed deliveries to be sent again")?;
     }
@@ -189,13 +195,14 @@ async fn breaker(s: Session<'_>) -> Step {
 /// Runs a full series, and gives a delivery that was waiting at its end.
 async fn trip(hook: &Webhook<'_>, counts: Counted, threshold: usize) -> Step<Event> {
     let s = &hook.session;
+    let rungs = s.ladder()?.len();
     let series = start_series(hook, counts, threshold).await?;
     if counts == Counted::FailedAttempts {
         finish_series(hook, counts, &series).await?;
         let is_waiting = |event: &&Event| {
             hook.arrivals_of(event)
                 .last()
-                .is_some_and(|last| last.ended.is_some())
+                .is_some_and(|last| last.ended.is_some() && last.attempt <= rungs)
         };
         return series
             .events
@@ -205,7 +212,7 @@ async fn trip(hook: &Webhook<'_>, counts: Counted, threshold: usize) -> Step<Eve
             .ok_or(Stop::TooSlow);
     }
     // One more delivery starts its ladder while the others are halfway up theirs, and never ends it.
-    let (rungs, marker) = (s.ladder()?.len(), s.next_marker());
+    let marker = s.next_marker();
     let spared = Some(marker.clone());
     hook.inbox.follow(Box::new(move |arrival| {
         if arrival.marker == spared && arrival.attempt > rungs {

@@ -28,7 +28,7 @@ cases! {
 
 /// Fails a delivery once, and calls `operation` before its retry is due. Later requests succeed.
 pub async fn interrupt_a_wait(s: Session<'_>, operation: Operation) -> Step<(Webhook<'_>, Event)> {
-    let s = s.with_waits(4.0)?;
+    let s = s.with_waits(6.0)?;
     let wait = s.first_wait()?;
     let hook = s.webhook(always(500)).await?;
     let (event, first) = hook.first_attempt().await?;

@@ -3,6 +3,7 @@
 use super::{CaseReport, Report, RuleReport};
 use crate::judge::Verdict;
 use crate::record::Outcome;
+use std::collections::HashMap;
 use std::fmt::{self, Write};
 
 /// The JSON and HTML reports have the whole timeline.
@@ -54,13 +55,18 @@ impl fmt::Display for Report {
                 writeln!(out, "{:23} Left out: {omissions}", "")?;
             }
         }
+        let mut printed = HashMap::new();
         for rule in self
             .rules
             .iter()
             .filter(|rule| rule.verdict != Verdict::KnownFailure)
         {
-            let evidence = self.evidence(rule)?;
+            let mut evidence = self.evidence(rule)?;
             if !evidence.is_empty() {
+                let first = *printed.entry(evidence.clone()).or_insert(&rule.id);
+                if *first != rule.id {
+                    evidence = format!("  As for {first}.\n");
+                }
                 write!(
                     out,
                     "\n{} {}: {}\n{evidence}",

@@ -9,7 +9,7 @@ pub use log::{Entry, Want};
 pub use webhook::{Health, Webhook};
 pub use workspace::{EVENT_TYPE, Event, Workspace};
 
-use crate::clock::now;
+use crate::clock::{StallMeter, now};
 use crate::contract::{Contract, Refusal};
 use crate::document::word;
 use crate::judge::Window;
@@ -63,6 +63,7 @@ pub struct Bench<'a> {
     pub options: &'a Options,
     pub driver: Driver,
     pub receivers: Receivers,
+    pub stalls: StallMeter,
 }
 
 #[derive(Default)]
@@ -123,7 +124,11 @@ impl<'a> Session<'a> {
             )?;
         }
         let name = word(operation);
-        let reply = self.bench.driver.call(operation, arguments).await;
+        let reply = self
+            .bench
+            .stalls
+            .time(self.bench.driver.call(operation, arguments))
+            .await;
         let reply = reply.map_err(|error| error.context(format!("operations.{name}")))?;
         match &reply {
             Reply::Refused(why) => self

@@ -7,7 +7,11 @@ use std::sync::Mutex;
 macro_rules! faults {
     ($($profile:ident { $($fault:ident: $rule:literal,)+ })+) => {
         #[derive(Clone, Copy, Debug, PartialEq)]
-        pub enum Fault { $($($fault),+),+ }
+        pub enum Fault {
+            /// What a starved machine does. It breaks no rule.
+            FreezesOnce,
+            $($($fault),+),+
+        }
 
         const FAULTS: &[(Profile, Fault, &str)] = &[$($((Profile::$profile, Fault::$fault, $rule)),+),+];
     };
@@ -141,6 +145,13 @@ fn with_no_fault_every_rule_that_catches_one_passes() {
             });
         }
     });
+}
+
+#[test]
+fn a_sender_that_freezes_for_a_while_is_tried_again_and_passes() {
+    let report = judge(Profile::Shortcut, Some(Fault::FreezesOnce), only("SC-13"));
+    assert_eq!(report.rules[0].verdict, Verdict::Pass, "{report}");
+    assert!(report.cases.iter().any(|case| case.tries > 1), "{report}");
 }
 
 #[test]

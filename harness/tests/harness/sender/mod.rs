@@ -192,6 +192,17 @@ async fn dispatch(state: Arc<Mutex<State>>) {
         tokio::time::sleep(Duration::from_millis(30)).await;
         let mut guard = state.lock().unwrap();
         guard.expire();
+        let has_retried = guard
+            .deliveries
+            .iter()
+            .any(|delivery| delivery.attempts > 1);
+        if guard
+            .fault
+            .take_if(|fault| *fault == Fault::FreezesOnce && has_retried)
+            .is_some()
+        {
+            std::thread::sleep(Duration::from_secs(8));
+        }
         while let Some(index) = guard.next_due() {
             guard.deliveries[index].in_flight = true;
             let (attempt, client, state) = (guard.prepare(index), client.clone(), state.clone());
