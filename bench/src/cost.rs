@@ -173,9 +173,10 @@ async fn measure(traffic: Traffic, redial: &Redial, common: &Common) -> Result<B
         workspace: &workspace,
     };
     deliver(Load::of(1)).await?;
+    // Asking wakes the objects, so it comes before the quiet.
+    let stored_before = counters.stored_bytes().await?;
     sleep(QUIET).await;
 
-    let stored_before = counters.stored_bytes().await?;
     let steady = Load::paced(common.scaled(6_000));
     let load = match traffic {
         Traffic::Steady => steady,
