@@ -28,6 +28,7 @@ pub use wait::{pause, wait_until};
 pub use webhook::Webhook;
 pub use workspace::Workspace;
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// A name that no other test in this process gets.
@@ -59,4 +60,11 @@ pub fn merged(mut base: Value, extra: Value) -> Value {
         base[name] = value.clone();
     }
     base
+}
+
+/// Every file below a folder, at any depth.
+pub fn files_below(folder: &Path) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(folder).into_iter();
+    let paths = entries.map(|entry| entry.expect("a readable folder").into_path());
+    paths.filter(|path| path.is_file()).collect()
 }

@@ -4,16 +4,11 @@ use std::path::Path;
 
 use regex_lite::Regex;
 
-fn rust_source(path: &Path) -> String {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries
-            .map(|entry| rust_source(&entry.unwrap().path()))
-            .collect(),
-        Err(_) if path.extension().is_some_and(|extension| extension == "rs") => {
-            std::fs::read_to_string(path).unwrap()
-        }
-        Err(_) => String::new(),
-    }
+fn rust_source(folder: &Path) -> String {
+    let files = redial_tests::files_below(folder).into_iter();
+    let rust = files.filter(|file| file.extension().is_some_and(|it| it == "rs"));
+    rust.map(|file| std::fs::read_to_string(file).unwrap())
+        .collect()
 }
 
 fn ids(pattern: &str, text: &str) -> Vec<String> {

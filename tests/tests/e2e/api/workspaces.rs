@@ -186,9 +186,6 @@ fn a_token_is_shown_once_and_stops_working_when_deleted() {
 fn a_token_needs_scopes_and_stops_working_when_it_expires() {
     let workspace = Workspace::standard(json!({}));
     workspace.post("/v1/tokens", json!({})).invalid("scopes");
-    workspace
-        .post("/v1/tokens", json!({"scopes": []}))
-        .invalid("scopes");
 
     let expiry = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(6);
     let fields = json!({"scopes": ["webhooks:read"], "expiresAt": expiry.to_string()});

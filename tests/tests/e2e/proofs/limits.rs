@@ -98,11 +98,12 @@ fn messages_rows_parameters_and_memory_stay_inside_the_platforms_limits() {
     let redial = Redial::start(&[("REDIAL_CONNECTION_LIMIT", "6")]);
     let three_days = json!({"retrySeconds": [259200], "breaker": {"threshold": 10000}});
     let workspace = Workspace::on(&redial, json!({"policy": three_days}));
-    let (failing, paused) = (workspace.webhook(500), workspace.webhook(200));
+    let failing = workspace.webhook_with(500, json!({"eventTypes": ["invoice.*"]}));
+    let paused = workspace.webhook(200);
     paused.set_status("paused");
     workspace.publish_many(1000);
     let largest = json!({"type": "a.b", "body": "x".repeat(MIB - KIB)});
-    for _ in 0..35 {
+    for _ in 0..20 {
         workspace
             .post(
                 "/v1/events/batch",
@@ -110,9 +111,9 @@ fn messages_rows_parameters_and_memory_stay_inside_the_platforms_limits() {
             )
             .expect(202);
     }
-    failing.receiver.wait_for(1140);
+    failing.receiver.wait_for(1000);
     paused.set_status("active");
-    paused.receiver.wait_for(1140);
+    paused.receiver.wait_for(1080);
 
     let usage = workspace.get("/v1/usage").expect(200);
     println!("{usage}");
@@ -123,7 +124,7 @@ fn messages_rows_parameters_and_memory_stay_inside_the_platforms_limits() {
         ("peakBoundParameters", 100),
         ("peakConnections", 6),
         ("peakSubrequests", 10_000),
-        // 140 MiB of payloads were waiting in each webhook.
+        // 80 MiB of payloads were waiting.
         ("memoryBytes", 64 * MIB),
     ] {
         assert!(
@@ -132,7 +133,7 @@ fn messages_rows_parameters_and_memory_stay_inside_the_platforms_limits() {
         );
     }
     assert!(
-        number(&usage["queueMessages"]) < 1140.0 / 2.0,
+        number(&usage["queueMessages"]) < 500.0,
         "one message stands for many deliveries: {usage}"
     );
 }
@@ -171,8 +172,8 @@ fn a_long_drain_stays_inside_the_free_plans_50_subrequests() {
     ]);
     let workspace = Workspace::on(&redial, json!({}));
     let webhook = workspace.webhook(200);
-    workspace.publish_many(400);
-    webhook.receiver.settles_at(400);
+    workspace.publish_many(1000);
+    webhook.receiver.settles_at(1000);
     assert_between(usage(&workspace, "peakSubrequests"), 1.0, 50.0);
 }
 

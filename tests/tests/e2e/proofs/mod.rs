@@ -4,5 +4,6 @@ mod bad_input;
 mod crashes;
 mod limits;
 mod secrets;
+mod stored_data;
 mod tenancy;
 mod wake_ups;

@@ -1,22 +1,10 @@
 //! Secrets at rest, and the master key.
 
-use std::path::Path;
-
 use base64::prelude::*;
 use redial_tests::*;
 use xtask::secrets::new_master_key;
 
 use crate::checks::*;
-
-/// The bytes of every file below a folder.
-fn all_bytes(path: &Path) -> Vec<u8> {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries
-            .flat_map(|entry| all_bytes(&entry.unwrap().path()))
-            .collect(),
-        Err(_) => std::fs::read(path).unwrap(),
-    }
-}
 
 fn contains(bytes: &[u8], part: &[u8]) -> bool {
     bytes.windows(part.len()).any(|window| window == part)
@@ -79,7 +67,10 @@ fn no_secret_is_in_a_log_an_answer_or_a_stored_file() {
         ),
     ];
     redial.kill();
-    let stored = all_bytes(&redial.data_folder());
+    let stored: Vec<u8> = files_below(&redial.data_folder())
+        .iter()
+        .flat_map(|file| std::fs::read(file).unwrap())
+        .collect();
     assert!(
         contains(&stored, b"in the clear"),
         "the search sees what is stored"

@@ -191,9 +191,11 @@ fn every_route_needs_its_scope_and_no_more() {
             PUBLISH => &[READ, MANAGE],
             _ => &[READ, MANAGE, PUBLISH],
         };
-        tenant
-            .call(&tenant.workspace.token(all_others), method, route)
-            .refused(403, "insufficient_scope");
+        for scopes in [all_others, &[]] {
+            tenant
+                .call(&tenant.workspace.token(scopes), method, route)
+                .refused(403, "insufficient_scope");
+        }
         let entitled = match needed {
             ADMIN => tenant.workspace.redial.admin_in(&tenant.workspace.id),
             scope => tenant.workspace.token(&[scope]),

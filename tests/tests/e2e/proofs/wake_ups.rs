@@ -8,7 +8,7 @@ use crate::checks::*;
 fn retry_woken_by(workspace: &Workspace) -> Value {
     let webhook = workspace.webhook([500, 200]);
     workspace.publish();
-    assert_waited(&webhook.receiver.wait_for(2), &[3.0]);
+    assert_waited(&webhook.receiver.wait_for(2), &[8.0]);
     let lines = wait_until(
         || workspace.redial.logged_attempts(&webhook.id),
         |lines| lines.len() == 2,
@@ -16,23 +16,21 @@ fn retry_woken_by(workspace: &Workspace) -> Value {
     lines[1]["wokenBy"].clone()
 }
 
-fn three_seconds() -> Value {
-    json!({"policy": {"retrySeconds": [3], "jitter": 0}})
+/// The rung is long enough for the workspace to have finished its own calls to the webhook.
+fn one_rung() -> Value {
+    json!({"policy": {"retrySeconds": [8], "jitter": 0}})
 }
 
 #[test]
 fn a_retry_comes_through_the_queue() {
-    let workspace = Workspace::on(&Redial::start(&[]), three_seconds());
+    let workspace = Workspace::on(&Redial::start(&[]), one_rung());
     assert_eq!(retry_woken_by(&workspace), "queue");
 }
 
 #[test]
 fn a_retry_comes_by_the_alarm_when_its_message_is_lost() {
     let redial = Redial::launch(|launch| launch.lose_queue_messages = true);
-    assert_eq!(
-        retry_woken_by(&Workspace::on(&redial, three_seconds())),
-        "alarm"
-    );
+    assert_eq!(retry_woken_by(&Workspace::on(&redial, one_rung())), "alarm");
 }
 
 #[test]
@@ -76,7 +74,7 @@ fn events_answered_202_just_before_a_kill_arrive_in_every_profile() {
 #[test]
 fn all_03_an_attempt_cut_off_by_a_restart_uses_no_rung_and_keeps_the_caps() {
     let redial = Redial::start(&[]);
-    let policy = json!({"retrySeconds": [], "totalTimeoutMs": 60000});
+    let policy = one_attempt();
     let workspace = Workspace::on(&redial, json!({"profile": "shortcut", "policy": policy}));
     let gate = Gate::default();
     let receiver = workspace.receiver(Reply::status(200).behind(&gate));

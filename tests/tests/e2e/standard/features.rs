@@ -72,11 +72,9 @@ fn other_profiles_lack_these_fields() {
             .post("/rotate-secret", json!({"overlapSeconds": 60}))
             .invalid("overlapSeconds");
         for bulk in ["/recover", "/replay"] {
-            let refused = webhook.post(bulk, json!({"since": LONG_AGO}));
-            assert!(
-                (400..500).contains(&refused.status) && refused.text.contains("standard"),
-                "{refused:?}"
-            );
+            webhook
+                .post(bulk, json!({"since": LONG_AGO}))
+                .invalid(profile);
         }
     }
 }

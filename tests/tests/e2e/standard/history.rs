@@ -144,47 +144,38 @@ fn a_large_replay_and_recover_go_on_after_a_restart_and_wait_behind_an_open_circ
     let workspace = Workspace::on(&redial, json!({"policy": breaker(1, 3600.0)}));
     let recovering = workspace.webhook([500, 200]);
     recovering.set_status("disabled");
-    let events = sorted(
-        [
-            workspace.publish_many(EVENTS / 2),
-            workspace.publish_many(EVENTS / 2),
-        ]
-        .concat(),
-    );
-    let count = |webhook: &Webhook, status: &str| {
-        webhook.get("/stats").expect(200)["counts"][status].clone()
+    let mut events = [
+        workspace.publish_many(EVENTS / 2),
+        workspace.publish_many(EVENTS / 2),
+    ]
+    .concat();
+    let wait_for_all = |webhook: &Webhook, status: &str| {
+        wait_until(
+            || webhook.get("/stats").expect(200),
+            |stats| stats["counts"][status] == EVENTS + 1,
+        );
     };
-    wait_until(
-        || count(&recovering, "exhausted"),
-        |exhausted| *exhausted == EVENTS,
-    );
     recovering.set_status("active");
+    events.push(workspace.publish());
+    recovering.wait_until("circuit", "open");
     let replaying = workspace.webhook(200);
 
+    let everything = json!({"since": LONG_AGO});
     assert_eq!(
-        recovering
-            .post("/recover", json!({"since": LONG_AGO}))
-            .expect(200)["count"],
+        recovering.post("/recover", everything.clone()).expect(200)["count"],
         EVENTS
     );
-    replaying
-        .post("/replay", json!({"since": LONG_AGO}))
-        .expect(200);
+    replaying.post("/replay", everything).expect(200);
     redial.restart();
-    wait_until(
-        || count(&recovering, "exhausted"),
-        |exhausted| *exhausted == 0,
-    );
+    wait_for_all(&recovering, "held");
+    assert_eq!(recovering.receiver.count(), 1);
     recovering.set_status("active");
 
     for webhook in [recovering, replaying] {
-        wait_until(
-            || count(&webhook, "succeeded"),
-            |succeeded| *succeeded == EVENTS,
-        );
+        wait_for_all(&webhook, "succeeded");
         let mut arrived = sorted(webhook.receiver.event_ids());
         arrived.dedup();
-        assert_eq!(arrived, events);
+        assert_eq!(arrived, sorted(events.clone()));
     }
 }
 
