@@ -28,7 +28,7 @@ impl Timestamp {
             .map(|time| Self(time.as_millisecond()))
             .filter(|time| time.0 >= 0)
             .ok_or_else(|| {
-                "use an RFC 3339 time with an offset, from 1970 on, such as 2027-01-04T09:30:00Z"
+                "use an RFC 3339 time with an offset, in 1970 to 9998, as in 2027-01-04T09:30:00Z"
                     .into()
             })
     }
