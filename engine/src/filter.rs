@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -62,12 +63,16 @@ fn scalar_at(mut json: &str, pointer: &str) -> Option<Value> {
     for step in pointer.split('/').skip(1) {
         json = if json.starts_with('[') {
             let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
-            items.get(step.parse::<usize>().ok()?)?.get()
-        } else {
-            let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-            fields
-                .get(&step.replace("~1", "/").replace("~0", "~"))?
+            let index: usize = step.parse().ok()?;
+            items
+                .get(index)
+                .filter(|_| index.to_string() == step)?
                 .get()
+        } else {
+            // Names are read as bytes, because JSON allows escapes that are not Unicode.
+            let fields: BTreeMap<Bytes, &RawValue> = serde_json::from_str(json).ok()?;
+            let name = step.replace("~1", "/").replace("~0", "~");
+            fields.get(name.as_bytes())?.get()
         };
     }
     (!json.starts_with(['[', '{'])).then(|| serde_json::from_str(json).ok())?

@@ -204,7 +204,9 @@ impl Answer {
     pub fn asked_wait(&self, now: Millis) -> Option<Millis> {
         let text = self.retry_after.as_deref()?.trim();
         let wait = match text.parse::<f64>() {
-            Ok(seconds) if seconds >= 0.0 => (seconds * SECOND as f64) as Millis,
+            Ok(seconds) if seconds >= 0.0 && seconds.is_finite() => {
+                (seconds * SECOND as f64) as Millis
+            }
             Ok(_) => return None,
             Err(_) => {
                 let date = httpdate::parse_http_date(text).ok()?;

@@ -11,6 +11,16 @@ const MASK: &str = "[redacted]";
 /// A shorter header value, such as `1`, is no secret and would riddle the excerpt.
 const SHORTEST_SECRET: usize = 4;
 
+/// What follows `Bearer` or `Basic` in a sentence, as in "missing bearer token".
+const PROSE: [&str; 6] = [
+    "auth",
+    "authentication",
+    "authorization",
+    "credentials",
+    "token",
+    "tokens",
+];
+
 /// In each alternative, what a group captures is kept and the rest is masked.
 static SENSITIVE: LazyLock<Regex> = LazyLock::new(|| {
     let alternatives = [
@@ -21,8 +31,9 @@ static SENSITIVE: LazyLock<Regex> = LazyLock::new(|| {
         r"(://)[^\s/:@]+:[^\s/@]+@",
         r"\b(?:whsec|whsk|rdl|cxp|[spr]k|gh[pousr]|github_pat|glpat|xox[a-z])[_-][\w+/=-]{8,}",
         r"\b(?:AKIA|ASIA|AIza)[\w-]{12,}",
-        r"\beyJ[\w-]+\.[\w-]+\.[\w-]*",
-        r"[\w.%+'-]+(?:@|%40|\\u0040)[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}",
+        r"\beyJ[\w-]{8,}(?:\.[\w-]*){0,2}",
+        // The range is the letters of alphabets that put spaces between words.
+        r"[\w\u00c0-\u052f.%+'-]+(?:@|%40|\\u0040)(?:[\w\u00c0-\u052f-]+\.)+[A-Za-z\u00c0-\u052f]{2,}",
         r"\+\d{1,3}(?:[ .-]?\(?\d\)?){7,12}\b",
         r"(?:\b1[ .-])?(?:\(\d{2,4}\) ?|\b\d{3}[ .-])\d{3,4}[ .-]\d{4}\b",
         r"\b0\d{1,4}(?: \d{2,6}){1,3} ?\d{3,4}\b|\b0\d(?:[ .]\d\d){4}\b",
@@ -61,6 +72,9 @@ pub fn excerpt(body: &[u8], known: &[String]) -> String {
 
 fn mask(text: &str) -> String {
     let labelled = SENSITIVE.replace_all(text, |found: &Captures| {
+        if is_prose(&found[0]) {
+            return found[0].to_owned();
+        }
         let kept = found.iter().skip(1).flatten().map(|it| it.as_str());
         kept.chain([MASK]).collect::<String>()
     });
@@ -71,6 +85,11 @@ fn mask(text: &str) -> String {
         if is_key { MASK } else { run }.to_owned()
     });
     masked.into_owned()
+}
+
+fn is_prose(found: &str) -> bool {
+    let found = found.trim_end_matches('.').to_ascii_lowercase();
+    matches!(found.split_once(' '), Some(("bearer" | "basic", word)) if PROSE.contains(&word))
 }
 
 /// The forms in which a receiver might repeat `secret`: whole, without its label, and escaped.
