@@ -67,6 +67,8 @@ pub struct Workspace<S> {
     /// The end of what is committed.
     end: LogEnd,
     staged: Staged,
+    /// Publishes in a row that found no other staged.
+    lone_publishes: u32,
     /// The newest entries, so that a webhook that keeps up costs no read.
     recent: VecDeque<Rc<LogEntry>>,
     recent_bytes: usize,
@@ -121,6 +123,7 @@ impl<S: WorkspaceStore> Workspace<S> {
                 .first_chunk_after(0)?
                 .map(|(_, created_at)| created_at),
             staged: Staged::default(),
+            lone_publishes: 0,
             recent: VecDeque::new(),
             recent_bytes: 0,
             tokens: HashMap::new(),

@@ -21,8 +21,11 @@ const CHUNK_ENTRIES: usize = 128;
 const CHUNK_BYTES: usize = 256 * 1024;
 /// With this much staged, the commit does not wait for company.
 const MOST_STAGED_BYTES: usize = 2 * 1024 * 1024;
-/// A publish that follows none this closely has no company to wait for.
-const QUIET: Millis = 2;
+/// After this many publishes in a row that waited for company in vain, one commits at once.
+const LONE_BEFORE_HURRYING: u32 = 3;
+/// Every so often one waits all the same, to find out whether company has come. The time between
+/// publishes cannot tell: on a slow disk, a commit itself keeps them apart.
+const LONE_BETWEEN_WAITS: u32 = 32;
 const EVENT_PREFIX: &str = "evt_";
 
 /// A write that must be kept or lost together with a commit.
@@ -96,7 +99,14 @@ impl<S: WorkspaceStore> Workspace<S> {
                 .map_err(general)?;
         }
 
-        let is_alone = self.staged.entries.is_empty() && now - self.end.created_at > QUIET;
+        let has_company = !self.staged.entries.is_empty();
+        self.lone_publishes = if has_company {
+            0
+        } else {
+            self.lone_publishes.wrapping_add(1)
+        };
+        let is_alone = self.lone_publishes > LONE_BEFORE_HURRYING
+            && !self.lone_publishes.is_multiple_of(LONE_BETWEEN_WAITS);
         let mut views = Vec::with_capacity(drafts.len());
         for (draft, plan) in drafts.into_iter().zip(plans) {
             let event_type = draft.event_type.clone();
