@@ -66,7 +66,15 @@ pub fn parameters() -> Value {
     let number = |default, most| json!({"type": "integer", "minimum": 1, "maximum": most, "default": default});
     let path =
         |name, schema| json!({"name": name, "in": "path", "required": true, "schema": schema});
-    let query = |name, schema, about| json!({"name": name, "in": "query", "schema": schema, "description": about});
+    let query = |name, schema, about| {
+        json!({
+            "name": name,
+            "in": "query",
+            "schema": schema,
+            "description": about,
+            "allowEmptyValue": true,
+        })
+    };
     json!({
         "workspace": {
             "name": "Redial-Workspace",

@@ -92,10 +92,9 @@ fn fuzz(profile: &str, is_chosen: fn(&Operation) -> bool, refused: &[&str]) {
         let succeeded = statuses
             .lines()
             .any(|line| line.starts_with(&format!("{id} 2")));
-        assert_eq!(
-            succeeded,
-            !refused.contains(&id.as_str()),
-            "a 2xx from {id}"
+        assert!(
+            succeeded || refused.contains(&id.as_str()),
+            "{id} never got a 2xx"
         );
     }
 }

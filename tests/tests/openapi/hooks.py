@@ -11,6 +11,7 @@ from schemathesis import AuthContext, Case, HookContext, Response
 from schemathesis.core.parameters import ParameterLocation
 
 RECEIVER = os.environ["RECEIVER_URL"]
+WORKSPACE = "Redial-Workspace"
 SCENES = json.loads(Path("scenes.json").read_text())
 
 
@@ -61,8 +62,8 @@ def before_call(context: HookContext, case: Case[Any], kwargs: dict[str, Any]) -
         case.body = confine(case.body)
 
     scene = scene_of(case)
-    if is_meant_to_be_valid(case, ParameterLocation.HEADER):
-        case.headers["Redial-Workspace"] = scene["ids"]["workspaceId"]
+    if is_meant_to_be_valid(case, ParameterLocation.HEADER) or WORKSPACE not in case.headers:
+        case.headers[WORKSPACE] = scene["ids"]["workspaceId"]
     # A sequence takes its ids from its own answers.
     if is_meant_to_be_valid(case, ParameterLocation.PATH) and not is_in_sequence(case):
         case.path_parameters = {name: scene["ids"][name] for name in case.path_parameters}
