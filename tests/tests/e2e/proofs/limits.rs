@@ -217,3 +217,26 @@ fn a_call_reads_no_more_rows_after_a_long_history() {
         "{short} rows read after 200 deliveries, {long} after 5,200"
     );
 }
+
+/// Where it cannot reach a receiver, Cloudflare answers in its place. Here the receiver plays that part.
+#[test]
+fn cloudflares_own_statuses_are_read_as_network_failures() {
+    let workspace = Workspace::shortcut(no_retry_soon());
+    let cases = [
+        (521, "econnrefused"),
+        (522, "connect_timeout"),
+        (526, "tls_error"),
+        (530, "unresolvable"),
+        (502, "http_502"),
+    ]
+    .map(|(status, error)| {
+        (
+            workspace.webhook(Reply::status(status).header("server", "cloudflare")),
+            error,
+        )
+    });
+    let event = workspace.publish();
+    for (webhook, error) in cases {
+        assert_eq!(webhook.wait_for(&event, "failed")["lastError"], error);
+    }
+}

@@ -73,6 +73,8 @@ fn sc_28_a_resume_sends_two_held_deliveries_and_new_events_overtake_the_rest() {
     let (workspace, webhook, _) = holding(json!({}), 6);
     webhook.set_status("active");
     webhook.receiver.settles_at(2);
+    let pair = webhook.receiver.requests();
+    assert!(pair[1].seconds_after(&pair[0]) < 15.0, "two at a time");
     webhook.wait_for(&workspace.publish(), "succeeded");
     pause(3.0);
     assert_eq!(webhook.receiver.count(), 3);
