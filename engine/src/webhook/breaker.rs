@@ -91,7 +91,7 @@ impl<S: WebhookStore> Webhook<S> {
     pub(super) fn close_circuit(&mut self, reason: &str, now: Millis) -> bool {
         let was_open = self.state.circuit.take().is_some();
         if was_open {
-            self.state.resumed_at = now;
+            self.resume(now);
             self.state.unpaused = false;
             self.notify(
                 News::CircuitClosed {

@@ -160,6 +160,19 @@ impl<S: WebhookStore> Webhook<S> {
         self.flush(now)
     }
 
+    /// Notes the end of a pause, a suspension or an open circuit.
+    pub(super) fn resume(&mut self, now: Millis) {
+        self.state.resumed_at = now;
+        if self.fronts.soonest(&Lane::SCHEDULED).is_some() {
+            self.state.jobs.push_back(Job {
+                task: Task::Hold,
+                asked_at: now,
+                after: 0,
+                through: self.received,
+            });
+        }
+    }
+
     /// How many held deliveries go out together, and how often.
     fn pace(&self) -> Option<(usize, Millis)> {
         let per_minute = self.config.policy.held_per_minute?.0;
@@ -176,6 +189,7 @@ impl<S: WebhookStore> Webhook<S> {
             Task::Cancel => &Lane::WAITING,
             Task::DropRetryAfter => &[Lane::Failed, Lane::HeldTried],
             Task::Recover => &[Lane::Exhausted],
+            Task::Hold => &Lane::SCHEDULED,
         };
         let select = Select::new(Order::Oldest, STEP).within(job.after + 1..=job.through);
         let mut rows = self.select(lanes, select)?;
@@ -183,16 +197,19 @@ impl<S: WebhookStore> Webhook<S> {
             (Some(job), Some(last)) => job.after = last.seq,
             _ => drop(self.state.jobs.pop_front()),
         }
+        let is_untried_since = |row: &Delivery| {
+            row.history
+                .last()
+                .is_none_or(|it| it.started_at <= job.asked_at)
+        };
         match job.task {
             Task::Cancel => self.end_rows(rows, &Cause::Disabled, now),
+            Task::Hold => {
+                rows.retain(is_untried_since);
+                self.revise(rows, now, &Delivery::hold);
+            }
             Task::DropRetryAfter => {
-                rows.retain(|row| {
-                    let asked_before = row
-                        .history
-                        .last()
-                        .is_some_and(|it| it.started_at <= job.asked_at);
-                    row.asked_until.is_some() && asked_before
-                });
+                rows.retain(|row| row.asked_until.is_some() && is_untried_since(row));
                 self.revise(rows, now, &|row| row.asked_until = None);
             }
             Task::Recover => {

@@ -216,7 +216,7 @@ impl<S: WebhookStore> Webhook<S> {
             (None, true) => self.state.stopped_at = Some(now),
             (Some(since), false) => {
                 self.state.stopped_at = None;
-                self.state.resumed_at = now;
+                self.resume(now);
                 if let Some(circuit) = &mut self.state.circuit {
                     let stopped_for = (now - since.max(circuit.opened_at)).max(0);
                     circuit.opened_at += stopped_for;

@@ -74,6 +74,8 @@ pub(super) enum Task {
     Cancel,
     DropRetryAfter,
     Recover,
+    /// Files as held what a hold had not reached when it ended, so that it drains with the rest.
+    Hold,
 }
 
 impl State {

@@ -15,9 +15,11 @@ const KEYS_PER_STEP: usize = 1000;
 /// Publishers rely on an id being remembered this long, whatever the retention.
 const KEYS_KEPT_AT_LEAST: Millis = DAY;
 
+type AlsoWrite<'a, S> = &'a dyn Fn(&S) -> Result<()>;
+
 impl<S: WorkspaceStore> Workspace<S> {
     /// Records how far each webhook has got, if that has changed, together with `also`.
-    pub(super) fn write_marks(&mut self, also: Option<&dyn Fn(&S) -> Result<()>>) -> Result<()> {
+    pub(super) fn write_marks(&mut self, also: Option<AlsoWrite<S>>) -> Result<()> {
         if !self.marks_are_stale() && also.is_none() {
             return Ok(());
         }
