@@ -95,7 +95,12 @@ impl World {
                 .update_webhook(ADMIN, id, input, dice, now)
                 .map(|(_, secret)| secret)
         })?;
-        self.hooks[hook].account.is_stopped |= status.is_some_and(|it| it != Status::Active);
+        let account = &mut self.hooks[hook].account;
+        account.is_stopped |= status.is_some_and(|it| it != Status::Active);
+        if status == Some(Status::Active) && account.may_be_off {
+            (account.may_be_off, account.turned_on_at) =
+                (account.status == Status::Disabled, self.tick);
+        }
         Ok(view)
     }
 

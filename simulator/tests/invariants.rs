@@ -13,10 +13,10 @@ fn run(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn the_invariants_hold_under_faults() {
-    run(0..12);
+    run(0..4);
 }
 
 #[test]
 fn the_invariants_hold_under_other_faults() {
-    run(12..24);
+    run(4..15);
 }

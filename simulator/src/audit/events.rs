@@ -1,10 +1,16 @@
 //! Invariant 1: which webhooks each event is owed to, and whether they all got it.
 
+use std::collections::HashSet;
+
 use redial_engine::api::{Draft, WebhookView};
-use redial_engine::event::Form;
+use redial_engine::delivery::Lane;
+use redial_engine::event::{Form, Origin};
 use redial_engine::handover::Status;
+use redial_engine::outcome::Cause;
+use redial_engine::workspace::Errand;
 use serde_json::Value;
 
+use super::Claim;
 use crate::World;
 
 pub(crate) struct Published {
@@ -51,9 +57,13 @@ impl World {
             });
             // After a publish with no answer, either of the two may be the one that counts.
             match hook.account.claims.get_mut(id) {
-                Some(is_sure) => *is_sure &= is_owed,
+                Some(claim) => claim.is_sure &= is_owed,
                 None if view.is_some() => {
-                    hook.account.claims.insert(id.into(), is_owed && !is_repeat);
+                    let claim = Claim {
+                        is_sure: is_owed && !is_repeat,
+                        made_at: self.tick,
+                    };
+                    hook.account.claims.insert(id.into(), claim);
                 }
                 None => {}
             }
@@ -76,7 +86,7 @@ impl World {
             for hook in self
                 .hooks
                 .iter_mut()
-                .filter(|hook| hook.account.claims.get(id) == Some(&true))
+                .filter(|hook| hook.account.claims.get(id).is_some_and(|it| it.is_sure))
             {
                 hook.account.unstored.push_back(id.clone());
             }
@@ -106,7 +116,39 @@ impl World {
         }
     }
 
-    /// A delivery that has not ended, or an event that has not become one.
+    /// The operator must hear of every delivery that was exhausted while its webhook was on.
+    pub(crate) fn audit_announcements(&self) {
+        let mut announced = HashSet::new();
+        for errand in &self.errands {
+            let Errand::Announce(events) = errand else {
+                continue;
+            };
+            for event in events {
+                let data: Value = serde_json::from_str(&event.data).expect("data is JSON");
+                announced.extend(data["delivery"]["id"].as_str().map(String::from));
+            }
+        }
+        for account in self
+            .hooks
+            .iter()
+            .filter(|hook| !hook.destroyed)
+            .map(|hook| &hook.account)
+        {
+            for (delivery, _) in account.committed.values() {
+                let is_news = matches!(delivery.lane, Lane::Exhausted | Lane::ExhaustedBare)
+                    && delivery.cause != Some(Cause::Disabled)
+                    && delivery.origin != Origin::Test;
+                let is_announced =
+                    || announced.contains(&account.config().endpoint.delivery_id(delivery));
+                assert!(
+                    !is_news || is_announced(),
+                    "the operator never heard of {delivery:?}"
+                );
+            }
+        }
+    }
+
+    /// The first delivery that has not ended, or an event that has not become one.
     pub fn unfinished(&self) -> Option<String> {
         let mut hooks = self
             .hooks
@@ -123,7 +165,9 @@ impl World {
                 .find(|(delivery, _)| !delivery.lane.is_final());
             let missing = missing.map(|id| format!("webhook {at} never stored {id}"));
             missing.or_else(|| {
-                waiting.map(|(delivery, _)| format!("webhook {at} still has {delivery:?}"))
+                waiting.map(|(delivery, _)| {
+                    format!("webhook {at} never ends delivery {}", delivery.seq)
+                })
             })
         })
     }

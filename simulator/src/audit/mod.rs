@@ -31,8 +31,8 @@ pub(crate) const CANARY: &str = "canary-in-a-header";
 /// What is known of one webhook from outside its engine.
 #[derive(Default)]
 pub(crate) struct Account {
-    /// The events that matched it, each with whether it is sure to be owed a delivery.
-    claims: HashMap<String, bool>,
+    /// The events that matched it.
+    claims: HashMap<String, Claim>,
     /// Events that were accepted for it, and that it has not stored yet.
     unstored: VecDeque<String>,
     /// The position of the delivery that each published event became.
@@ -51,16 +51,24 @@ pub(crate) struct Account {
 
     /// The settings that it has now, and all that it has had.
     configs: Vec<Config>,
-    status: Status,
+    pub status: Status,
     /// A call to pause or disable it has been answered.
     pub is_stopped: bool,
     pub may_be_off: bool,
+    /// When a call to turn it back on was last answered.
+    pub turned_on_at: Millis,
     pub may_replay: bool,
     /// No secret before this one may be the only one that signs.
     pub confirmed_secret: usize,
     pub retrying: Option<String>,
     /// When each recover was asked for, and its span.
     recovers: Vec<(Millis, std::ops::Range<Millis>)>,
+}
+
+struct Claim {
+    /// A delivery is owed, unless the publish was lost.
+    is_sure: bool,
+    made_at: Millis,
 }
 
 /// How the attempts of one delivery really ended.

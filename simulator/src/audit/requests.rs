@@ -66,6 +66,19 @@ impl World {
             "invariant 4: webhook {at} sends {seq}, which has ended"
         );
 
+        let asked_until = account
+            .committed
+            .get(&seq)
+            .and_then(|(it, _)| it.asked_until);
+        let has_moved = account
+            .configs
+            .iter()
+            .any(|it| it.endpoint.url != arrival.url);
+        assert!(
+            has_moved || asked_until <= Some(self.latest),
+            "RD-07: webhook {at} sends {seq} before its Retry-After"
+        );
+
         // A clock that jumps ends leases early, so only requests sent since then are counted.
         let open = self
             .hooks

@@ -132,7 +132,13 @@ impl Account {
             None | Some(Cause::SecretUnavailable) => {
                 ever(&|it| it.key_id != self.configs[0].key_id)
             }
-            Some(Cause::Disabled) => self.may_be_off,
+            Some(Cause::Disabled) => {
+                let claim = self
+                    .claims
+                    .get(&delivery.event_id)
+                    .filter(|_| delivery.origin == Origin::Published);
+                self.may_be_off || claim.map_or(1, |claim| claim.made_at) <= self.turned_on_at
+            }
             Some(Cause::Expired) => ever(&|it| outlived(it.policy.expiry_seconds)),
             Some(Cause::HeldExpired) => ever(&|it| outlived(it.policy.held_seconds)),
             Some(Cause::ObjectNotFound) => record_was_gone,

@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::{Dice, Faults, Reply, Tally, World, settings};
 
 const MOVES: usize = 120;
-/// Longer than any ladder, at the slowest pace, with a receiver that only fails.
+/// Longer than any ladder, and than any delivery is held.
 const LONGEST_CALM: Millis = 60 * DAY;
 
 struct Scenario {
@@ -128,9 +128,17 @@ impl Scenario {
             }
             present.push(hook);
         }
-        self.wait_for_the_end(LONGEST_CALM);
-        if let Some(what) = self.world.unfinished() {
-            panic!("invariant 1: {what}");
+        // In order, each delivery may take a whole ladder. So the first one left must keep changing.
+        let mut first_left = None;
+        loop {
+            self.wait_for_the_end(LONGEST_CALM);
+            let Some(what) = self.world.unfinished() else {
+                break;
+            };
+            assert!(
+                first_left.replace(what.clone()) != Some(what.clone()),
+                "invariant 1: {what}"
+            );
         }
         // What is left is retention's work, which must come to an end too.
         for hook in &present {
@@ -141,6 +149,7 @@ impl Scenario {
             self.world.is_silent(),
             "an object is still waking up a year later"
         );
+        self.world.audit_announcements();
         for hook in present {
             let left = self.world.deliveries(
                 hook,

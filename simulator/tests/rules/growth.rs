@@ -5,6 +5,7 @@ use redial_simulator::Work;
 
 use crate::support::*;
 
+type Job = fn(&mut Bench);
 type Operation = fn(&mut Bench, &[String]);
 
 /// Each of receipts, exhausted rows and held rows, `size` times over, with ids that have keys.
@@ -117,7 +118,7 @@ fn no_call_does_more_work_in_a_history_eight_times_as_long() {
 
 #[test]
 fn bulk_work_is_linear_and_goes_in_bounded_steps() {
-    let jobs: [(&str, fn(&mut Bench)); 6] = [
+    let jobs: [(&str, Job); 6] = [
         ("draining", |bench| bench.set("active")),
         ("replaying", |bench| {
             assert!(bench.replay(0, 0, None).unwrap() > 0)

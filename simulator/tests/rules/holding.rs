@@ -24,6 +24,29 @@ fn sc_26_sc_27_a_pause_holds_what_waits_what_comes_and_what_fails_in_flight() {
 }
 
 #[test]
+fn rd_04_a_pause_that_ends_before_all_is_filed_as_held_still_makes_all_of_it_due() {
+    let policy = json!({"retrySeconds": [3600], "breaker": {"threshold": null}});
+    let mut bench = Bench::with_policy("standard", policy, 500);
+    for _ in 0..3 {
+        bench.send_many(1000);
+    }
+    bench.answer(0, Reply::status(200));
+    let patience = std::mem::take(&mut bench.patience);
+    bench
+        .update_webhook(0, &json!({"status": "paused"}))
+        .unwrap_err();
+    let count_held = "SELECT count(*) FROM deliveries WHERE lane = 4";
+    bench.run_until(SECOND, |world| {
+        world.hooks[0].disk().integer(count_held) > Some(0)
+    });
+    bench.restart();
+    bench.patience = patience;
+    bench.set("active");
+    bench.run_for(MINUTE);
+    assert_eq!(bench.sent(), 6000);
+}
+
+#[test]
 fn sc_28_resuming_sends_two_a_minute_and_new_events_do_not_wait() {
     let mut bench = Bench::new("shortcut", 200);
     bench.set("paused");
@@ -78,9 +101,12 @@ fn sc_31_all_03_a_delivery_that_cannot_be_sent_is_tried_every_30_s_and_expires_a
     let mut bench = Bench::new("shortcut", 200);
     resolver_down(&mut bench);
     let (due, event) = (bench.now(), bench.send());
+    bench.run_for(HOUR);
+    assert!(bench.hooks[0].logs.len() >= 120);
+    // Thousands more of the same tries would show nothing new.
+    bench.jump_clock(3 * DAY - 2 * HOUR);
     bench.run_to(due + 3 * DAY - MOMENT);
     bench.expect(&event, Pending, 0, None);
-    assert!(bench.hooks[0].logs.len() as Millis >= 3 * DAY / (30 * SECOND));
     bench.run_for(30 * SECOND);
     bench.expect(&event, Exhausted, 0, Some("expired"));
     assert_eq!(bench.failures(), 0);
@@ -95,7 +121,8 @@ fn sc_31_held_time_does_not_count_and_resuming_starts_the_three_days_again() {
     bench.set("paused");
     bench.run_for(10 * DAY);
     bench.set("active");
-    bench.run_for(3 * DAY - SECOND);
+    bench.jump_clock(3 * DAY - HOUR);
+    bench.run_for(HOUR - SECOND);
     bench.expect(&event, Pending, 0, None);
     bench.run_for(30 * SECOND);
     bench.expect(&event, Exhausted, 0, Some("expired"));

@@ -81,6 +81,35 @@ fn the_free_plans_subrequest_limit_slows_a_drain_and_causes_no_busy_loop() {
     assert!(bench.tally.alarms < 120, "{} alarms", bench.tally.alarms);
 }
 
+#[test]
+fn a_backlog_of_1_mib_events_is_not_kept_in_memory_and_arrives_whole() {
+    let mut bench = Bench::new("standard", 200);
+    bench.answer(0, Reply::hang());
+    let largest = format!(r#"{{"type":"a.b","body":"{}"}}"#, "x".repeat(1024 * 1024));
+    for _ in 0..8 {
+        bench.publish(&vec![largest.clone(); 3]).unwrap();
+    }
+    bench.run_for(10 * SECOND);
+    bench.answer(0, Reply::status(200));
+    bench.run_for(MINUTE);
+    assert_eq!(bench.count(Succeeded), 24);
+}
+
+#[test]
+fn sc_12_a_slot_whose_answer_came_late_is_not_used_past_its_end() {
+    let mut bench = Bench::with_policy(
+        "shortcut",
+        json!({"workspaceConcurrency": 1, "breaker": {"threshold": null}}),
+        200,
+    );
+    bench.answer(0, Reply::status(200).after(14 * SECOND));
+    bench.add(json!({}), Reply::status(200).after(14 * SECOND));
+    bench.send_many(150);
+    bench.faults.call = 0.2;
+    bench.run_for(DAY);
+    assert_eq!(bench.unfinished(), None);
+}
+
 fn small_storage() -> Bench {
     Bench::with(
         &[("REDIAL_STORAGE_LIMIT_BYTES", "1000000")],
