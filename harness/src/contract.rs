@@ -59,6 +59,8 @@ pub struct Limits {
     pub excerpt_characters: Option<usize>,
     pub payload_bytes: Option<usize>,
     pub url_characters: Option<usize>,
+    pub writes_per_minute: Option<usize>,
+    pub echo_captures: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -144,6 +146,7 @@ pub enum Refusal {
     NotRetryable,
     NotActive,
     NotFound,
+    RateLimited,
     ReadOnly,
     Suspended,
     TooManyWebhooks,

@@ -1,11 +1,12 @@
 //! What a workspace may have, see and do.
 
-use crate::clock::sleep;
+use crate::clock::{now, sleep};
 use crate::contract::Refusal;
 use crate::judge::excerpt;
 use crate::receiver::always;
-use crate::session::{Session, Step, needed};
-use crate::target::Operation;
+use crate::record::marker_in;
+use crate::session::{Session, Step, in_time_for, needed};
+use crate::target::{Operation, Reply};
 use serde_json::{Value, json};
 
 cases! {
@@ -14,6 +15,12 @@ cases! {
     }
     credentials {
         "read-only": "Read-only credentials can read the log, and cannot write",
+    }
+    rate_limit {
+        "rate-limit": "One write more than `limits.writes_per_minute` is refused, and none before it",
+    }
+    echo_limit {
+        "echo-limit": "Echo mode keeps the newest `limits.echo_captures`",
     }
     foreign_id {
         "foreign-id": "Another workspace's webhook looks like one that does not exist",
@@ -76,6 +83,70 @@ async fn credentials(s: Session<'_>) -> Step {
         "a write with read-only credentials",
         Some(Refusal::ReadOnly),
         write,
+    );
+    Ok(())
+}
+
+async fn rate_limit(s: Session<'_>) -> Step {
+    s.require(&[Operation::SetUrl])?;
+    let limit = needed(
+        s.contract.limits.writes_per_minute,
+        "limits.writes_per_minute",
+    )?;
+    let minute_ends = now() + 60.0;
+    // Making the webhook is the first write.
+    let hook = s.webhook(always(200)).await?;
+    let write = async || {
+        hook.request(Operation::SetUrl, json!({"url": hook.url}))
+            .await
+    };
+    for number in 2..=limit {
+        let reply = write().await?;
+        if number == limit || matches!(reply, Reply::Refused(_)) {
+            s.expect_acceptance("rate-limit", &format!("write {number}"), reply);
+            break;
+        }
+    }
+    let reply = write().await?;
+    in_time_for(minute_ends)?;
+    s.expect_refusal(
+        "rate-limit",
+        "one write too many",
+        Some(Refusal::RateLimited),
+        reply,
+    );
+    Ok(())
+}
+
+async fn echo_limit(s: Session<'_>) -> Step {
+    s.require(&[Operation::EnableEcho, Operation::ListCaptures])?;
+    let limit = needed(s.contract.limits.echo_captures, "limits.echo_captures")?;
+    let hook = s.webhook(always(200)).await?;
+    hook.act(Operation::EnableEcho).await?;
+    hook.publish_many(limit + 1).await?;
+    sleep(s.slack / 3.0).await;
+    let newest = Some(hook.publish().await?.marker);
+    let markers = async || {
+        let captures = hook
+            .call(Operation::ListCaptures, json!({"limit": 2 * limit}))
+            .await?;
+        let captures = captures["items"].as_array().into_iter().flatten();
+        Ok(captures
+            .map(|capture| marker_in(capture.to_string().as_bytes()))
+            .collect::<Vec<_>>())
+    };
+    let is_right = |kept: &Vec<_>| kept.len() == limit && kept.contains(&newest);
+    let kept = s.poll(0.0, markers, is_right).await?;
+    let seen = format!(
+        "{}, with the newest: {}",
+        kept.len(),
+        kept.contains(&newest)
+    );
+    s.expect(
+        "echo-limit",
+        is_right(&kept),
+        format!("{limit} captures, with the newest"),
+        seen,
     );
     Ok(())
 }

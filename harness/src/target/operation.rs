@@ -52,6 +52,7 @@ impl Operation {
             Self::PublishBody => &["body", "content_type"],
             Self::PublishRecord => &["record"],
             Self::ListDeliveries => &["webhook", "limit", "page", "cursor", "status"],
+            Self::ListCaptures => &["webhook", "limit"],
             Self::Retry => &["webhook", "delivery_id"],
             Self::Recover => &["webhook", "since"],
             _ => &["webhook"],
