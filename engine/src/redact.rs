@@ -7,6 +7,8 @@ use regex_lite::{Captures, Regex};
 const EXCERPT_CHARS: usize = 500;
 /// Text past the cut that is searched too, so that a secret which straddles the cut is found.
 const MARGIN_CHARS: usize = 300;
+/// The search can take quadratic time, so a receiver must not be able to make it read on and on.
+const WIDEST_WINDOW: usize = 6400;
 const MASK: &str = "[redacted]";
 /// A shorter header value, such as `1`, is no secret and would riddle the excerpt.
 const SHORTEST_SECRET: usize = 4;
@@ -62,11 +64,18 @@ pub fn excerpt(body: &[u8], known: &[String]) -> String {
     let mut window = EXCERPT_CHARS + MARGIN_CHARS;
     loop {
         let start = &text[..text.floor_char_boundary(window)];
-        let masked = mask(start);
-        if start.len() == text.len() || masked.chars().count() >= EXCERPT_CHARS + MARGIN_CHARS {
-            return masked.chars().take(EXCERPT_CHARS).collect();
+        let mut masked = mask(start);
+        let is_enough =
+            start.len() == text.len() || masked.chars().count() >= EXCERPT_CHARS + MARGIN_CHARS;
+        if !is_enough && window < WIDEST_WINDOW {
+            window *= 2;
+            continue;
         }
-        window *= 2;
+        if !is_enough {
+            // What follows the last mask may be the first half of a secret.
+            masked.truncate(masked.rfind(MASK).map_or(0, |at| at + MASK.len()));
+        }
+        return masked.chars().take(EXCERPT_CHARS).collect();
     }
 }
 

@@ -83,6 +83,20 @@ fn sc_10_a_token_that_runs_far_past_the_cut_is_hidden() {
 }
 
 #[test]
+fn sc_10_the_search_reads_past_a_long_secret_but_not_through_a_whole_answer() {
+    let after_token = |length| {
+        shown(&format!(
+            "token={} from zqxj@wp.example today",
+            "x".repeat(length)
+        ))
+    };
+    assert_eq!(after_token(6000), "token=[redacted] from [redacted] today");
+    for length in [6380, 60_000] {
+        assert_eq!(after_token(length), "token=[redacted]");
+    }
+}
+
+#[test]
 fn sc_10_ordinary_text_is_left_alone() {
     for text in [
         "Service Unavailable",

@@ -1,7 +1,9 @@
 //! Invariant 9, counted in instructions of SQLite's virtual machine and not in time.
 
 use redial_engine::api::Paging;
-use redial_simulator::Work;
+use redial_engine::workspace::Listing;
+use redial_simulator::{Disk, Work};
+use redial_store::{DirectoryFilter, Schema, Store};
 
 use crate::support::*;
 
@@ -114,6 +116,40 @@ fn no_call_does_more_work_in_a_history_eight_times_as_long() {
             "{name}: {short} instructions became {long}"
         );
     }
+}
+
+#[test]
+fn a_page_of_the_directory_does_no_more_work_among_many_workspaces() {
+    let view = Bench::new("standard", 200)
+        .call(|engine, _, _| Ok(engine.view()))
+        .unwrap();
+    let mut listing = Listing {
+        instance: "one".into(),
+        version: 1,
+        view,
+        webhooks: 0,
+        troubles: Vec::new(),
+    };
+    let [few, many] = [50, 500].map(|count| {
+        let disk = Disk::default();
+        let store = Store::open(disk.clone(), Schema::Directory).unwrap();
+        for number in 0..count {
+            listing.view.id = format!("ws{number}");
+            store.put_listing(&listing).unwrap();
+        }
+        disk.take_work();
+        let filters = [
+            DirectoryFilter::All,
+            DirectoryFilter::Troubled,
+            DirectoryFilter::Healthy,
+        ];
+        assert_eq!(
+            filters.map(|which| store.listings(which, count, 20).unwrap().len()),
+            [20, 0, 20]
+        );
+        disk.take_work().total
+    });
+    assert_eq!(few, many);
 }
 
 #[test]
