@@ -89,6 +89,16 @@ impl Caller {
         }
     }
 
+    pub fn portal_role(&self) -> Option<Role> {
+        match self {
+            Self::Holder {
+                grant: Grant::PortalSession(role),
+                ..
+            } => Some(*role),
+            _ => None,
+        }
+    }
+
     pub fn require(&self, scope: &str) -> Result<()> {
         match self {
             _ if self.has(scope) => Ok(()),

@@ -82,6 +82,11 @@ impl Settings {
         self.admin_token.as_bytes().ct_eq(token.as_bytes()).into()
     }
 
+    /// `credential` in a form that changes when the admin token does.
+    pub(crate) fn tied_to_admin_token(&self, credential: &str) -> String {
+        format!("{credential} {}", self.admin_token)
+    }
+
     /// Past this size an object gives up its oldest finished history.
     pub fn history_limit(&self) -> u64 {
         self.storage_limit / 10 * 8

@@ -17,7 +17,7 @@ const NONCE_BYTES: usize = 24;
 /// A secret as it is stored: the base64 of a nonce and the ciphertext.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Sealed(String);
+pub struct Sealed(pub String);
 
 /// Tells master keys apart without giving one away.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

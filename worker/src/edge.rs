@@ -16,6 +16,7 @@ use crate::directory;
 use crate::platform::http::{Incoming, Reply, no_route};
 use crate::platform::js::constant;
 use crate::platform::{isolate, usage};
+use crate::portal;
 use crate::workspace::{self, Question, public};
 
 const OPENAPI: &str = include_str!("../../openapi/openapi.json");
@@ -39,6 +40,9 @@ pub async fn serve(request: Incoming, env: &Env) -> web_sys::Response {
                 Ok(response) => return response,
                 Err(error) => Err(error),
             }
+        }
+        Ok(Place::Edge) if portal::serves(&request) => {
+            Box::pin(portal::serve_at_edge(&request, env)).await
         }
         Ok(Place::Edge) => administer(&request, env).await,
         Err(error) => Err(error),
@@ -66,6 +70,8 @@ fn open_to_all(request: &Incoming) -> Option<Reply> {
 pub fn refuse(request: &Incoming, error: Error) -> Reply {
     if request.path().starts_with(public::PREFIX) {
         public::refusal(&error)
+    } else if portal::serves(request) {
+        portal::refusal(&error)
     } else {
         error.into()
     }
@@ -91,6 +97,7 @@ pub fn locate(request: &Incoming, settings: &Settings) -> Result<Place> {
             let key = request.header(constant!("x-api-key"));
             access::home_of_key(key.as_deref(), bearer_token(request).as_deref(), settings)?
         }
+        ["portal", ref path @ ..] => return Ok(portal::locate(path)),
         _ => return Err(no_route(|_| false).0),
     };
     Ok(Place::Workspace(home.workspace))

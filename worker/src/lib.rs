@@ -4,6 +4,7 @@ mod directory;
 mod edge;
 mod outbound;
 mod platform;
+mod portal;
 mod retries;
 mod slots;
 mod webhook;

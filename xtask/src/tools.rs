@@ -178,6 +178,31 @@ pub fn workerd() -> Result<PathBuf> {
     Ok(node_bin()?.join("workerd").canonicalize()?)
 }
 
+/// ChromeDriver, which finds Chromium by itself. Only the portal's browser test needs them.
+pub fn chromedriver() -> Result<&'static str> {
+    const PROGRAM: &str = "chromedriver";
+    if output(Command::new(PROGRAM).arg("--version")).is_err() {
+        say("Installing Chromium and ChromeDriver");
+        let apt = |arguments: &[&str]| {
+            output(
+                Command::new("apt-get")
+                    .args(arguments)
+                    .env("DEBIAN_FRONTEND", "noninteractive"),
+            )
+        };
+        let packages = ["chromium", "chromium-driver"];
+        apt(&["update"])
+            .and_then(|_| {
+                apt(&[&["install", "-y", "--no-install-recommends"], &packages[..]].concat())
+            })
+            .context(
+                "the portal's browser test needs Chromium, and `chromedriver` on the PATH. \
+                 On Debian: sudo apt-get install chromium chromium-driver",
+            )?;
+    }
+    Ok(PROGRAM)
+}
+
 /// The folder of the programs in `requirements-dev.txt`. Only checks need Python.
 pub fn python_bin() -> Result<PathBuf> {
     let requirements = root().join("requirements-dev.txt");

@@ -226,8 +226,18 @@ impl<S: WorkspaceStore> Workspace<S> {
         let token = self
             .store
             .get::<Token>(Shelf::PortalPasses, number.into())?;
-        let token = token.filter(|it| it.is(text) && !it.has_expired(now));
+        let token = token.filter(|it| it.is(&self.proof(text, &it.grant)) && !it.has_expired(now));
         Ok((number, token.ok_or_else(access::unauthorized)?.grant))
+    }
+
+    /// What a credential's digest is taken of. A new admin token ends the operator's passes.
+    fn proof(&self, text: &str, grant: &Grant) -> String {
+        match grant {
+            Grant::PortalLink(Role::Operator) | Grant::PortalSession(Role::Operator) => {
+                self.settings.tied_to_admin_token(text)
+            }
+            _ => text.into(),
+        }
     }
 
     fn issue_pass(
@@ -277,7 +287,7 @@ impl<S: WorkspaceStore> Workspace<S> {
         let workspace = self.state.id.clone();
         let text = Home { workspace, number }.mint(prefix, rng);
         let token = Token {
-            digest: access::digest(&text),
+            digest: access::digest(&self.proof(&text, &grant)),
             grant,
             created_at: now,
             expires_at,

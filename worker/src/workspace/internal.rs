@@ -13,8 +13,9 @@ use super::session::Session;
 use crate::platform::http::Incoming;
 use crate::platform::isolate;
 use crate::platform::wire::{self, Class, Peer};
+use crate::portal::passes;
 
-/// All but `Create` are answered with nothing.
+/// All but `Create` and `Pass` are answered with nothing.
 #[derive(Serialize, Deserialize)]
 pub enum Question {
     /// Answered with a [`WorkspaceView`].
@@ -34,6 +35,8 @@ pub enum Question {
     CollectNotices {
         webhook: String,
     },
+    /// About this link, session or admin token. Answered with a [`passes::Answer`].
+    Pass(passes::Wish, String),
 }
 
 pub fn peer(env: &Env, workspace_id: &str) -> Result<Peer> {
@@ -43,6 +46,7 @@ pub fn peer(env: &Env, workspace_id: &str) -> Result<Peer> {
 pub(super) async fn serve(host: &Rc<Host>, request: &Incoming) -> web_sys::Response {
     match wire::question(request).await {
         Ok(Question::Create { id, body }) => wire::answer(create(host, id, &body).await),
+        Ok(Question::Pass(wish, text)) => wire::answer(passes::answer(host, wish, text).await),
         Ok(question) => wire::answer(act(host, question).await),
         Err(error) => wire::answer::<()>(Err(error)),
     }
@@ -62,14 +66,14 @@ async fn act(host: &Rc<Host>, question: Question) -> Result<()> {
     let id = match &question {
         Question::Exist { id } | Question::Reseal { id, .. } => Some(id.clone()),
         Question::Announce(_) => Some(OPERATOR_WORKSPACE.into()),
-        Question::Create { .. } | Question::CollectNotices { .. } => None,
+        Question::Create { .. } | Question::Pass(..) | Question::CollectNotices { .. } => None,
     };
     if !host.open(|| id).await? {
         return Ok(());
     }
     let session = Session::internal(host)?;
     match question {
-        Question::Create { .. } | Question::Exist { .. } => {
+        Question::Create { .. } | Question::Pass(..) | Question::Exist { .. } => {
             session.wait_until(|engine| engine.is_listed()).await
         }
         Question::Reseal {

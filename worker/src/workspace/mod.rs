@@ -18,6 +18,7 @@ use redial_engine::wake::Waker;
 use redial_engine::workspace::BUILT_IN_WORKSPACES;
 use redial_engine::{Error, Millis, Result};
 use redial_store::Schema;
+pub use session::Session;
 use worker::web_sys;
 
 use crate::edge::{self, Place};
@@ -28,6 +29,7 @@ use crate::platform::http::{Incoming, Reply};
 use crate::platform::isolate;
 use crate::platform::object::{Actor, Object};
 use crate::platform::wire::{self, Peer};
+use crate::portal;
 
 type Engine = redial_engine::workspace::Workspace<Store>;
 
@@ -47,7 +49,7 @@ pub struct Host {
 
 impl Host {
     /// Says whether there is a workspace here. `id` is asked only if there is none yet.
-    async fn open(self: &Rc<Self>, id: impl FnOnce() -> Option<String>) -> Result<bool> {
+    pub async fn open(self: &Rc<Self>, id: impl FnOnce() -> Option<String>) -> Result<bool> {
         let is_closed = || self.engine.borrow().is_none() && !self.erasing.get();
         if is_closed() {
             let alarm = self.object.alarm().await?;
@@ -155,6 +157,8 @@ impl Host {
         self.open(id).await?;
         if request.path().starts_with(public::PREFIX) {
             public::serve(self, request).await
+        } else if portal::serves(request) {
+            Box::pin(portal::serve_in_workspace(self, request)).await
         } else {
             v1::serve(self, request).await
         }
