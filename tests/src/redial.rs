@@ -26,9 +26,14 @@ impl Redial {
     pub fn shared() -> Arc<Self> {
         static SHARED: Mutex<Weak<Redial>> = Mutex::new(Weak::new());
         let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
-        let redial = shared.upgrade().unwrap_or_else(|| Self::start(&[]));
+        let redial = shared.upgrade().unwrap_or_else(Self::multithreaded);
         *shared = Arc::downgrade(&redial);
         redial
+    }
+
+    /// A server with an isolate for each core, as under `serve`.
+    pub fn multithreaded() -> Arc<Self> {
+        Self::launch(|launch| launch.multithreaded = true)
     }
 
     /// A server for one test alone, with these settings changed.

@@ -79,7 +79,7 @@ fn a_bad_webhook_is_refused_by_field_and_not_stored() {
 
 #[test]
 fn a_workspace_has_100_webhooks_which_list_newest_first() {
-    let workspace = Workspace::standard(json!({}));
+    let workspace = Workspace::on(&Redial::start(&[]), json!({}));
     let fields = json!({"url": workspace.receiver(200).url()});
     let create = || workspace.post("/v1/webhooks", fields.clone());
     let mut ids: Vec<_> = (0..100)

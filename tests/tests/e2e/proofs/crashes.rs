@@ -88,8 +88,7 @@ fn publish_until_killed(workspace: &Workspace, kill_after: usize) -> Vec<String>
 fn no_event_answered_202_is_lost_to_kill_9() {
     let rounds =
         std::env::var("REDIAL_CRASH_ROUNDS").map_or(3, |rounds| rounds.parse().expect("a number"));
-    // As under `serve`.
-    let redial = Redial::launch(|launch| launch.multithreaded = true);
+    let redial = Redial::multithreaded();
     let policy = json!({"retrySeconds": [1.5, 1.5], "breaker": {"threshold": 1000}});
     let workspace = Workspace::on(&redial, json!({"policy": policy}));
     let [healthy, flaky, paused] =
