@@ -10,6 +10,8 @@ use crate::{Disk, World};
 const EVICTED_AFTER: Millis = 10 * SECOND;
 /// Far more wake-ups in one second than any bounded job in these tests needs.
 const MOST_WAKE_UPS: u32 = 5000;
+/// Ends a run whose objects keep calling each other and get nowhere.
+const MOST_STEPS: u64 = 3_000_000;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Place {
@@ -57,6 +59,10 @@ impl World {
     /// Starts a step, and says whether the object had been idle for long enough to be evicted.
     pub(crate) fn begin_step(&mut self, place: Place) -> bool {
         self.tally.steps += 1;
+        assert!(
+            self.tally.steps < MOST_STEPS,
+            "busy loop: {place:?} takes steps without end"
+        );
         let failing_write = self
             .dice
             .chance(self.faults.failed_write)
