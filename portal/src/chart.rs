@@ -5,6 +5,7 @@ use redial_engine::Millis;
 use redial_engine::time::HOUR;
 use redial_engine::webhook::Stats;
 
+use crate::parts::empty;
 use crate::words::{clock, day, number, percent};
 
 const HEIGHT: u64 = 100;
@@ -103,6 +104,14 @@ impl Chart {
     }
 
     pub fn figure(&self) -> Markup {
+        if self.total.attempts() == 0 {
+            let title = format!("No attempts in the last {}", self.range.label());
+            return empty(
+                &title,
+                "Successes and failures will be charted here.",
+                html! {},
+            );
+        }
         let top = round_up(self.tallest());
         html! {
             div.chart {

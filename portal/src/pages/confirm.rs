@@ -52,7 +52,11 @@ pub fn confirm_rotate(frame: &Frame, webhook: &WebhookView) -> Markup {
         .map(|it| it.millis());
     let overlap = overlap.filter(|it| *it > 0 && frame.profile().rotation_overlap);
     let body = html! {
-        p { "You get a new signing secret, which is shown once." }
+        @if webhook.extras.as_ref().is_some_and(|it| it.public_key.is_some()) {
+            p { "Requests are signed with a new key. Its public half replaces the one in the settings." }
+        } @else {
+            p { "You get a new signing secret, which is shown once." }
+        }
         @if let Some(overlap) = overlap {
             fieldset {
                 legend { "The old secret" }
@@ -70,7 +74,7 @@ pub fn confirm_rotate(frame: &Frame, webhook: &WebhookView) -> Markup {
 /// `hours` is how far back the form starts out.
 pub fn confirm_recover(frame: &Frame, webhook: &WebhookView, hours: i64) -> Markup {
     let body = html! {
-        p { "Send again what your endpoint missed. Events keep their ids, so it can skip any that it has." }
+        p { "Send again what your endpoint missed. Events keep their ids, so it can spot duplicates." }
         div.field {
             label for="since" { "Since (UTC)" }
             nav.switch aria-label="Start from" {

@@ -109,7 +109,11 @@ pub(super) fn log(
                     button.button { "Filter" }
                 }
                 @if found.records.is_empty() {
-                    (empty("No deliveries match", "An event's id and type must be given in full.",
+                    @let advice = match (&query.event_id, &query.event_type) {
+                        (None, None) => "None has this status at the moment.",
+                        _ => "An event's id and type must be given in full.",
+                    };
+                    (empty("No deliveries match", advice,
                         link_button(&format!("{path}#deliveries"), "", "Clear filters")))
                 } @else {
                     (table(frame, &found.records))

@@ -135,20 +135,20 @@ fn what_comes_next(
 }
 
 fn attempt(attempt: &AttemptView) -> Markup {
-    let tone = if attempt.error.is_some() {
-        Tone::Bad
-    } else {
-        Tone::Good
-    };
-    let status = attempt.response_status.map(|it| it.to_string());
     html! {
         li.attempt {
             div.titled {
                 strong { "Attempt " (attempt.number) }
-                (badge(tone, status.as_deref().unwrap_or("No answer")))
-                @if let Some(error) = &attempt.error { span { (explain(error).summary) } }
+                @if let Some(error) = &attempt.error {
+                    (badge(Tone::Warning, "Failed")) span { (explain(error).summary) }
+                } @else {
+                    (badge(Tone::Good, "Succeeded"))
+                }
             }
-            small { (exact(attempt.started_at.0)) " · " (response_time(attempt.duration_ms)) }
+            small {
+                @if let Some(status) = attempt.response_status { "HTTP " (status) " · " }
+                (response_time(attempt.duration_ms)) " · " (exact(attempt.started_at.0))
+            }
             @if let Some(excerpt) = attempt.response_excerpt.as_ref().filter(|it| !it.is_empty()) {
                 pre { (excerpt) }
             }

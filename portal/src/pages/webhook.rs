@@ -54,6 +54,7 @@ pub fn webhook(
                     @if is_active || !frame.profile().ordinary_tests { (post("test", "", "Send test")) }
                     @if is_active && frame.profile().pausing { (post("pause", "", "Pause")) }
                     (link_button(&format!("{path}/edit"), "", "Edit"))
+                    (link_button("#settings", "", "More"))
                 }
             }
         }
@@ -110,7 +111,7 @@ fn settings(frame: &Frame, webhook: &WebhookView) -> Markup {
     let signature = profile.headers.iter().find(|it| it.1 == Carried::Signature);
     let form = WebhookForm::of(webhook);
     html! {
-        section.card {
+        section #settings.card {
             header {
                 h2 { "Settings" }
                 @if frame.may_change() {
