@@ -8,6 +8,8 @@
 
 mod administration;
 mod commands;
+mod commit;
+mod cursors;
 mod errands;
 mod events;
 mod outbox;
@@ -25,16 +27,17 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::rc::Rc;
 
 pub use commands::not_active;
+pub use cursors::Ticket;
 pub use errands::{Errand, Listing, OperatorEvent, Trouble};
-pub use outbox::{Call, Message, Ticket};
+pub use outbox::{Call, Message};
 pub use replay::ReplayPlan;
 pub use schedule::Effects;
 pub use store::{Chunk, EventKey, LogEnd, LogEntry, WorkspaceStore};
 pub use tokens::Pass;
 
+use self::commit::Staged;
+use self::cursors::Outbox;
 use self::errands::Errands;
-use self::outbox::Outbox;
-use self::publish::Staged;
 use self::state::{Marks, State, WebhookRecord};
 use self::tokens::Token;
 use crate::policy::Policy;
