@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 use redial_engine::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -18,6 +20,10 @@ use super::memory::Pool;
 /// The edge passes on no request for this path, so only Redial itself can send one.
 pub const PATH: &str = "/";
 
+/// A short message travels in this header. A body is a stream, which costs the runtime several
+/// times as much, and most messages are one small event or a report.
+const HEADER: &str = "redial-message";
+const LONGEST_IN_HEADER: usize = 6 * 1024;
 const MOST_IDS: usize = 1024;
 
 // An id is a keyed hash of its name. Unlike a stub, it may outlive the request that made it.
@@ -94,7 +100,10 @@ impl Peer {
             .map(|bytes| {
                 let options = js::Options::new();
                 options.set_method(&constant!("POST"));
-                options.set_body(&Uint8Array::from(&bytes[..]));
+                match in_header(&bytes) {
+                    Some(text) => options.set_headers(&js::header_pairs([(HEADER, text.as_str())])),
+                    None => options.set_body(&Uint8Array::from(&bytes[..])),
+                }
                 self.0.fetch(&constant!("http://object/"), &options)
             });
         async move {
@@ -102,19 +111,40 @@ impl Peer {
                 .await
                 .map_err(unreachable)?
                 .unchecked_into();
-            let bytes = body::whole(response.array_buffer())
-                .await
-                .map_err(unreachable)?;
+            let headers: js::Headers = response.headers().unchecked_into();
+            let bytes = match headers.get(&constant!(HEADER)) {
+                Some(text) => from_header(&text),
+                None => body::whole(response.array_buffer())
+                    .await
+                    .map_err(unreachable)?,
+            };
             postcard::from_bytes(&bytes).map_err(garbled)?
         }
     }
 }
 
+fn in_header(bytes: &[u8]) -> Option<String> {
+    (bytes.len() <= LONGEST_IN_HEADER).then(|| BASE64.encode(bytes))
+}
+
+/// What is not base64 is no message either, and fails as one.
+fn from_header(text: &str) -> Vec<u8> {
+    BASE64.decode(text).unwrap_or_default()
+}
+
 pub async fn question<Q: DeserializeOwned>(request: &Incoming) -> Result<Q> {
-    postcard::from_bytes(&request.body_in(Pool::Handovers, usize::MAX).await?.bytes)
-        .map_err(garbled)
+    match request.header(constant!(HEADER)) {
+        Some(text) => postcard::from_bytes(&from_header(&text)),
+        None => postcard::from_bytes(&request.body_in(Pool::Handovers, usize::MAX).await?.bytes),
+    }
+    .map_err(garbled)
 }
 
 pub fn answer<A: Serialize>(result: Result<A>) -> web_sys::Response {
-    Reply::bytes(200, postcard::to_stdvec(&result).unwrap_or_default()).into()
+    let bytes = postcard::to_stdvec(&result).unwrap_or_default();
+    match in_header(&bytes) {
+        Some(text) => Reply::empty(204).with_header(HEADER, text),
+        None => Reply::bytes(200, bytes),
+    }
+    .into()
 }
