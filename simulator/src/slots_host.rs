@@ -57,32 +57,41 @@ impl World {
         });
     }
 
+    /// What is lent is stored, and the calls of those in line fail.
+    pub(crate) fn restart_lender(&mut self) {
+        self.tally.restarts += 1;
+        for borrower in std::mem::take(&mut self.lender.line) {
+            self.answer_borrower(borrower, None);
+        }
+    }
+
     fn serve_borrowers(&mut self) {
-        while let Some(&Borrower {
-            hook,
-            life,
-            request,
-            gives_up_at,
-        }) = self.lender.line.front()
-        {
-            let now = self.now();
-            let lease = match self.lender.slots.lend(request, now) {
-                Err(free_at) if self.tick < gives_up_at => {
-                    return self.serve_again((free_at - now).min(gives_up_at - self.tick));
+        if self.dice.chance(self.faults.restart) {
+            self.restart_lender();
+        }
+        while let Some(&borrower) = self.lender.line.front() {
+            let (now, patience) = (self.now(), borrower.gives_up_at - self.tick);
+            let lease = match self.lender.slots.lend(borrower.request, now) {
+                Err(free_at) if patience > 0 => {
+                    return self.serve_again((free_at - now).min(patience));
                 }
                 lent => lent.ok().filter(|_| !self.is_struck(self.faults.call)),
             };
             self.lender.line.pop_front();
-            if self.hooks[hook].object.life == life {
-                let latency = self.latency();
-                self.resume(Place::Webhook(hook), latency, move |world| {
-                    world.hooks[hook].leases.extend(lease);
-                    world.end_task(hook, |engine, now| {
-                        engine.slot_answered(lease, now);
-                        Ok(())
-                    });
+            self.answer_borrower(borrower, lease);
+        }
+    }
+
+    fn answer_borrower(&mut self, Borrower { hook, life, .. }: Borrower, lease: Option<LeaseId>) {
+        if self.hooks[hook].object.life == life {
+            let latency = self.latency();
+            self.resume(Place::Webhook(hook), latency, move |world| {
+                world.hooks[hook].leases.extend(lease);
+                world.end_task(hook, |engine, now| {
+                    engine.slot_answered(lease, now);
+                    Ok(())
                 });
-            }
+            });
         }
     }
 

@@ -164,6 +164,7 @@ impl World {
         for place in self.places() {
             self.restart_object(place);
         }
+        self.restart_lender();
     }
 
     pub fn restart_with(&mut self, settings: Rc<Settings>) {

@@ -100,11 +100,6 @@ impl Account {
             health.consecutive_failures,
             self.failures
         );
-        let buffered = engine.buffered_bytes();
-        assert!(
-            buffered <= 5 * 1024 * 1024,
-            "invariant 9: {buffered} bytes are in memory"
-        );
     }
 
     pub fn finished(&mut self, seq: Seq, outcome: &Outcome) {

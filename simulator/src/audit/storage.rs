@@ -1,4 +1,4 @@
-//! Invariants 2, 4 and 5: what must hold of each commit.
+//! Invariants 2, 4, 5 and 9: what must hold of each commit.
 
 use redial_engine::Millis;
 use redial_engine::delivery::{Delivery, Lane};
@@ -13,6 +13,7 @@ use crate::World;
 
 /// A recover takes what had ended when it was asked for, by a clock that may have gone back.
 const RECOVER_SLACK: Millis = 2 * MINUTE;
+const MOST_BUFFERED: usize = 5 * 1024 * 1024;
 
 fn has_succeeded(delivery: &Delivery) -> bool {
     matches!(delivery.lane, Lane::Succeeded | Lane::SucceededBare)
@@ -48,6 +49,13 @@ impl World {
         let (Some(engine), false) = (&hook.engine, hook.destroyed) else {
             return;
         };
+        let report = engine.report(false).expect("reads do not fail");
+        let is_all_stored = report.stored == report.received;
+        let buffered = engine.buffered_bytes();
+        assert!(
+            buffered <= if is_all_stored { 0 } else { MOST_BUFFERED },
+            "invariant 9: webhook {at} has {buffered} bytes in memory, and reports {report:?}"
+        );
         let (config, disk) = (engine.config(), hook.disk());
         let is_stopped = hook.account.status == Status::Paused || config.suspended;
         let Some(alarm) = hook.alarm() else {

@@ -7,6 +7,7 @@ mod growth;
 mod holding;
 mod ladders;
 mod limits;
+mod passes;
 mod retention;
 mod secrets;
 mod support;
