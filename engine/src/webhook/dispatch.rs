@@ -1,6 +1,5 @@
 //! Choosing the next delivery to attempt.
 
-use super::ledger::FLUSH_INTERVAL;
 use super::state::Circuit;
 use super::{Flight, Order, Select, Start, Webhook, WebhookStore};
 use crate::delivery::{Delivery, Lane};
@@ -210,7 +209,7 @@ impl<S: WebhookStore> Webhook<S> {
             self.loaded.push_back(seq);
         }
         // Rows that do not get their turn go back, where expiry and the alarm can see them.
-        self.flush_at.get_or_insert(now + FLUSH_INTERVAL);
+        self.flush_at.get_or_insert(self.next_flush(now));
         self.read_waiting_fronts()
     }
 

@@ -1,5 +1,7 @@
 //! Writing what is in memory, and knowing what comes first among the rows that are not.
 
+use siphasher::sip::SipHasher13;
+
 use super::{Live, Order, Select, Webhook, WebhookStore};
 use crate::delivery::{Delivery, Lane};
 use crate::event::Origin;
@@ -8,7 +10,7 @@ use crate::time::SECOND;
 use crate::{Millis, Result, Seq};
 
 /// How long outcomes gather before they are written. A restart may repeat that much sending.
-pub(super) const FLUSH_INTERVAL: Millis = SECOND;
+const FLUSH_INTERVAL: Millis = SECOND;
 /// A fresh delivery that has not ended by this age gets a row.
 const SPILL_AGE: Millis = 2 * SECOND;
 
@@ -42,7 +44,15 @@ type AlsoWrite<'a, S> = &'a dyn Fn(&Webhook<S>) -> Result<()>;
 
 impl<S: WebhookStore> Webhook<S> {
     pub(super) fn write_soon(&mut self, now: Millis) {
-        self.write_by(now + FLUSH_INTERVAL);
+        self.write_by(self.next_flush(now));
+    }
+
+    /// Each webhook has its own moment in the interval. Otherwise those that get the same events
+    /// would all write at once, and hold up every other object of their isolate.
+    pub(super) fn next_flush(&self, now: Millis) -> Millis {
+        let hash = SipHasher13::new().hash(self.config.endpoint.id.as_bytes());
+        let moment = (hash % FLUSH_INTERVAL as u64) as Millis;
+        now + FLUSH_INTERVAL - (now - moment).rem_euclid(FLUSH_INTERVAL)
     }
 
     pub(super) fn write_by(&mut self, time: Millis) {
@@ -109,7 +119,7 @@ impl<S: WebhookStore> Webhook<S> {
         }
         self.forget_written(through);
         let next_spill = self.live.range(through + 1..).next();
-        self.flush_at = next_spill.map(|_| now + FLUSH_INTERVAL);
+        self.flush_at = next_spill.map(|_| self.next_flush(now));
         if touches_rows {
             self.read_waiting_fronts()?;
         }
