@@ -29,6 +29,7 @@ pub struct Hook {
     pub logs: Vec<AttemptLog>,
     /// The delay of each Queue message that it sent for itself.
     pub hint_delays: Vec<Millis>,
+    pub handovers: usize,
     pub(crate) receiver: Receiver,
     pub(crate) object: Object,
     pub(crate) engine: Option<Engine>,
@@ -44,6 +45,7 @@ impl Hook {
         Self {
             id,
             secrets: vec![secret],
+            handovers: 0,
             arrivals: Vec::new(),
             logs: Vec::new(),
             hint_delays: Vec::new(),
@@ -130,7 +132,7 @@ impl World {
         if !self.hooks[at]
             .engine
             .as_ref()
-            .is_some_and(Engine::is_congested)
+            .is_some_and(|engine| engine.is_congested(now))
         {
             self.report(at);
         }
@@ -156,14 +158,15 @@ impl World {
                 handover.after
             )
         });
+        self.hooks[at].handovers += 1;
         let (urgent, config) = (handover.urgent, handover.config.clone());
         let accepted = self.webhook_step(at, config.as_deref(), |engine, now| {
             engine.woke(Waker::Call, now);
             engine.accept(handover, now)
         });
-        let hook = &mut self.hooks[at];
+        let (now, hook) = (self.now(), &mut self.hooks[at]);
         match (accepted, &hook.engine) {
-            (Ok(Some(full)), Some(engine)) if urgent || !engine.is_congested() => {
+            (Ok(Some(full)), Some(engine)) if urgent || !engine.is_congested(now) => {
                 let report = engine.report(full).ok();
                 answer(self, report);
             }

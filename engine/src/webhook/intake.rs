@@ -13,6 +13,8 @@ use crate::{Millis, Result};
 /// With this much ready to start, more events are better left in the workspace's log.
 const CONGESTED_COUNT: usize = 256;
 const CONGESTED_BYTES: usize = 512 * 1024;
+/// So they are when no attempt can start, and none has for this long.
+const STALLED_AFTER: Millis = 250;
 /// With this much in memory, all of it is written.
 const MOST_FRESH_COUNT: i64 = 8192;
 const MOST_FRESH_BYTES: usize = 3 * 1024 * 1024;
@@ -60,9 +62,13 @@ impl<S: WebhookStore> Webhook<S> {
 
     /// Whether to put off the report for a moment, so that the backlog stays in the workspace's
     /// log and is not written a second time.
-    pub fn is_congested(&self) -> bool {
-        !self.fresh.is_empty()
-            && (self.fresh.len() > CONGESTED_COUNT || self.fresh_bytes > CONGESTED_BYTES)
+    pub fn is_congested(&self, now: Millis) -> bool {
+        let is_crowded = self.fresh.len() > CONGESTED_COUNT || self.fresh_bytes > CONGESTED_BYTES;
+        let is_stalled = || {
+            let mut flights = self.flights.values();
+            !self.has_capacity() && flights.all(|it| now - it.chosen_at >= STALLED_AFTER)
+        };
+        !self.fresh.is_empty() && (is_crowded || is_stalled())
     }
 
     pub fn report(&self, full: bool) -> Result<Report> {

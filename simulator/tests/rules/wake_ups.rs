@@ -63,6 +63,25 @@ fn one_message_stands_for_many_waiting_deliveries() {
 }
 
 #[test]
+fn a_webhook_whose_receiver_hangs_takes_its_events_twice_a_second() {
+    let mut bench = Bench::new("standard", 200);
+    let stalled = bench.add(json!({}), Reply::hang());
+    bench.send_many(10);
+    bench.run_for(SECOND);
+    let before: Vec<_> = bench.hooks.iter().map(|hook| hook.handovers).collect();
+    for _ in 0..30 {
+        bench.send();
+    }
+    let handovers = |hook: usize| bench.hooks[hook].handovers - before[hook];
+    assert!(handovers(0) >= 30, "{}", handovers(0));
+    assert!(handovers(stalled) <= 7, "{}", handovers(stalled));
+
+    bench.answer(stalled, Reply::status(200));
+    bench.run_for(MINUTE);
+    assert_eq!(bench.hooks[stalled].arrivals.len(), 40 + 6);
+}
+
+#[test]
 fn an_idle_webhook_sets_no_alarm_but_that_of_retention() {
     let mut bench = Bench::new("standard", 200);
     bench.run_for(MINUTE);

@@ -107,7 +107,7 @@ impl Host {
                 .map_or(Ok(()), |at| self.object.set_alarm(at))?;
             self.buffered
                 .set(Pool::Buffered.claim(engine.buffered_bytes(), now));
-            if !engine.is_congested() {
+            if !engine.is_congested(now) {
                 self.relieved.notify(usize::MAX);
             }
             self.carry_out(effects, engine.config(), now);
@@ -202,8 +202,9 @@ impl Host {
             engine.woke(Waker::Call, now);
             engine.accept(handover, now)
         })?;
-        if !urgent && self.with_engine(|engine| Ok(engine.is_congested()))? {
-            clock::until(clock::now() + MOST_PUT_OFF, self.relieved.listen()).await;
+        let now = clock::now();
+        if !urgent && self.with_engine(|engine| Ok(engine.is_congested(now)))? {
+            clock::until(now + MOST_PUT_OFF, self.relieved.listen()).await;
         }
         self.with_engine(|engine| engine.report(full))
     }
