@@ -59,6 +59,8 @@ enum Traffic {
     CallerIds,
     /// The same, and one first attempt in 20 fails
     Failures,
+    /// Two events a second, for a minute
+    Light,
     /// Four events, a minute apart
     Sparse,
     /// One delivery, and then two minutes of nothing
@@ -71,6 +73,7 @@ impl Traffic {
             Self::Steady => "100 a second",
             Self::CallerIds => "With caller's ids",
             Self::Failures => "5 % fail once",
+            Self::Light => "Two a second",
             Self::Sparse => "One a minute",
             Self::Idle => "Idle",
         }
@@ -188,6 +191,10 @@ async fn measure(traffic: Traffic, redial: &Redial, common: &Common) -> Result<B
             receiver.behave(Behavior::FailOnceEvery(20));
             steady
         }
+        Traffic::Light => Load {
+            interval: Some(Duration::from_millis(500)),
+            ..Load::of(common.scaled(120))
+        },
         Traffic::Sparse => Load {
             interval: Some(MINUTE),
             ..Load::of(common.scaled(4))
