@@ -8,8 +8,6 @@ use tokio::time::sleep;
 
 /// `/proc` counts CPU time in hundredths of a second.
 const MILLIS_PER_TICK: f64 = 10.0;
-/// A reading walks the page tables, so a shorter interval would disturb what is measured.
-const MEMORY_INTERVAL: Duration = Duration::from_secs(1);
 const SETTLE_INTERVAL: Duration = Duration::from_millis(500);
 const MAX_SETTLE_INTERVALS: u32 = 40;
 /// A tenth of a core.
@@ -21,7 +19,7 @@ pub struct Meter {
 
 pub struct Usage {
     pub cpu_millis: Option<f64>,
-    pub peak_megabytes: Option<f64>,
+    pub megabytes: Option<f64>,
 }
 
 impl Meter {
@@ -32,15 +30,9 @@ impl Meter {
     /// Runs `work`. The reading lasts until the sender is idle, so that work put off until later counts.
     pub async fn measure<T>(&self, work: impl Future<Output = Result<T>>) -> Result<(T, Usage)> {
         let before = self.cpu_millis();
-        let mut work = std::pin::pin!(work);
-        let mut readings = Vec::new();
-        let outcome = loop {
-            let finished = tokio::time::timeout(MEMORY_INTERVAL, &mut work).await;
-            readings.extend(self.megabytes());
-            if let Ok(outcome) = finished {
-                break outcome?;
-            }
-        };
+        let outcome = work.await?;
+        // Not before: a reading walks the page tables, and stalls both the sender and this thread.
+        let megabytes = self.megabytes();
         self.settle().await;
         let cpu_millis = self
             .cpu_millis()
@@ -50,7 +42,7 @@ impl Meter {
             outcome,
             Usage {
                 cpu_millis,
-                peak_megabytes: readings.into_iter().reduce(f64::max),
+                megabytes,
             },
         ))
     }

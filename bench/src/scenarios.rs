@@ -192,11 +192,7 @@ impl Stage<'_> {
                 outcome.per_second,
                 RATE,
             );
-            report::row([
-                "Peak memory meanwhile",
-                &figure_if_known(usage.peak_megabytes),
-                "MB",
-            ]);
+            report::row(["Memory after that", &figure_if_known(usage.megabytes), "MB"]);
         }
         Ok(())
     }

@@ -108,7 +108,7 @@ impl Round {
             figure(self.outcome.p50),
             figure(self.outcome.p99),
             figure_if_known(self.cpu_micros_per_delivery()),
-            figure_if_known(self.usage.peak_megabytes),
+            figure_if_known(self.usage.megabytes),
             self.outcome.duplicates
         )
     }
@@ -178,8 +178,8 @@ pub async fn run(options: &Options, common: &Common) -> Result<()> {
         &everything,
         Round::cpu_micros_per_delivery,
     );
-    table("Peak memory, MB", &everything, |round| {
-        round.usage.peak_megabytes
+    table("Memory after a round, MB", &everything, |round| {
+        round.usage.megabytes
     });
     Ok(())
 }
