@@ -109,10 +109,11 @@ impl<S: WebhookStore> Webhook<S> {
         if self.is_lone_test(event.origin) {
             delivery.lane = Lane::Test;
         } else if self.state.status == Status::Disabled || event.seq <= self.state.off_through {
+            // A time in the future shows that the clocks disagree, so it proves nothing.
             let came_while_off = self
                 .state
                 .tripped_at
-                .is_some_and(|at| event.created_at > at);
+                .is_some_and(|at| at < event.created_at && event.created_at <= now);
             let is_published = event.origin == Origin::Published;
             if came_while_off && is_published && !self.profile.records_while_disabled {
                 return;

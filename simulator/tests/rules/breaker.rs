@@ -87,3 +87,15 @@ fn cx_16_one_delivered_resets_the_count() {
         (18, Status::Active, 9)
     );
 }
+
+#[test]
+fn an_event_from_before_a_trip_is_logged_although_the_clock_went_back() {
+    let mut bench = Bench::with_policy("shortcut", json!({"breaker": {"threshold": 1}}), 200);
+    bench.answer(0, Reply::status(500).after(50));
+    // More than one hand-over takes, so the last is still in the workspace's log at the trip.
+    let events = vec![event("invoice.paid", "{}"); 1000];
+    let last = bench.publish(&events).unwrap().pop().unwrap();
+    bench.jump_clock(-20 * SECOND);
+    bench.run_for(MINUTE);
+    bench.expect(&last, Exhausted, 0, Some("subscription_disabled"));
+}
