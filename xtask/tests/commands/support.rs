@@ -21,7 +21,9 @@ pub const SETTINGS: [(&str, &str); 3] = [
 
 /// `cargo xtask`, with none of the developer's own settings.
 pub fn xtask() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_xtask"));
+    // A shell's background job inherits an ignored SIGINT, which a terminal's command does not.
+    let mut command = Command::new("env");
+    command.args(["--default-signal=INT", env!("CARGO_BIN_EXE_xtask")]);
     for (name, _) in std::env::vars()
         .filter(|(name, _)| name.starts_with("REDIAL_") && name != "REDIAL_TOOLS_DIR")
     {
